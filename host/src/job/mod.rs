@@ -152,7 +152,11 @@ pub(crate) fn run(job: &Job, work: &Path, hooks: Hooks) -> Result<Finished, Erro
     let summary = match driver.begin(job, on_progress)? {
         Stand::Over(summary) => *summary,
         Stand::Running(mut run) => {
-            run.propagator.allow_threads(if job.history.is_restart { 1 } else { job.request.thread_count() });
+            let threads = if job.history.is_restart { 1 } else { job.request.thread_count() };
+            run.propagator.allow_threads(threads);
+            if !job.history.no_batches {
+                run.propagator.allow_parts((0..threads).map(|thread| job.supervision(thread)).collect());
+            }
             on_start(&mut run.propagator);
             let mut warned = 0;
             run.advance(&mut driver.journal, u64::MAX, None, &mut |propagator| {

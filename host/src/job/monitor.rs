@@ -49,7 +49,8 @@ pub(crate) struct History {
     pub skipped_calls: Vec<SkippedCall>,
     /// After a death, members up to this one run on one thread, so that the next can be traced to its call.
     pub serial_until: Option<u64>,
-    /// After a death in a batch, members no longer share their attempts, for the same reason.
+    /// After a death in a batch, members no longer share their attempts, for the same reason, and the parts of a model
+    /// keep a common step.
     pub no_batches: bool,
     pub is_restart: bool,
 }

@@ -126,6 +126,9 @@ impl Run {
         let diagnostics = self.propagator.diagnostics();
         let mut summary = summarize(prepared, &self.propagator, solve_seconds);
         summary.more.insert("diagnostics".into(), json!(diagnostics));
+        if let parts @ 2.. = self.propagator.separate_parts() {
+            summary.more.insert("parts".into(), parts.into());
+        }
         if !prepared.model.sensitivity_by().is_empty() {
             summary.more.insert("sensitivity".into(), sensitivities(&self.propagator));
         }

@@ -18,6 +18,8 @@ pub(super) struct Death {
     pub kind: FaultKind,
     /// `None` if the worker was killed from outside.
     pub cause: Option<String>,
+    /// The module's function that was running, if that is known.
+    pub function: Option<&'static str>,
     pub phase: Phase,
     pub callees: Vec<Callee>,
     /// The calls that were in progress; for a hang, only the one that took too long.
@@ -100,6 +102,7 @@ impl Attribution {
             return true;
         }
         let mut skipped = whole_run(callee, death.kind, format!("in initialize: {cause}"));
+        let cause = death.function.map_or_else(|| cause.clone(), |function| format!("in {function}: {cause}"));
         if death.phase == Phase::Trials {
             skipped.message = format!("during a study's trials: {cause}");
         } else if sighting.evaluation > 0 {
@@ -114,7 +117,7 @@ impl Attribution {
                 run: Some(sighting.run),
                 evaluation: sighting.evaluation,
                 conclusive,
-                message: cause.clone(),
+                message: cause,
                 ..skipped
             };
         }
@@ -170,6 +173,7 @@ mod tests {
         Death {
             kind,
             cause: Some("a signal".into()),
+            function: None,
             phase: Phase::Running,
             callees: ["first", "second"].into_iter().enumerate().map(callee).collect(),
             sightings: sightings.into(),

@@ -180,10 +180,13 @@ impl Worker<'_> {
     }
 
     fn death(&self, kind: FaultKind, cause: Option<String>, sightings: Vec<Sighting>) -> Death {
+        let mut beacons = self.shared.beacons[..self.threads].iter();
+        let function =
+            beacons.find(|beacon| beacon.look().as_slice() == sightings).and_then(|beacon| beacon.function());
         let callees = receive(&self.scratch.join(CALLEES)).unwrap_or_default();
         let on_stack = (self.shared.culprit.load(Relaxed) as usize).checked_sub(1);
         let (phase, saved) = (self.shared.phase(), self.shared.saved.load(Relaxed));
-        Death { kind, cause, phase, callees, sightings, on_stack, saved, progress: self.progress() }
+        Death { kind, cause, function, phase, callees, sightings, on_stack, saved, progress: self.progress() }
     }
 
     fn progress(&self) -> f64 {

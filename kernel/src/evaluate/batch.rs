@@ -70,11 +70,23 @@ impl BatchDynamics {
         }
     }
 
+    /// From now on the number `source` stands for another run.
+    pub fn forget_source(&mut self, source: usize) {
+        self.sources.iter_mut().for_each(|known| *known = known.filter(|&(known, _)| known != source));
+    }
+
     #[inline(never)]
     fn take_parameters(&mut self, lane: usize, run: &Dynamics) {
         self.origins.0[lane] = run.origin;
         for workspace in &mut self.workspaces {
             let nodes = workspace.width / Pack::LANES;
+            // The parts of a model have one structure, but each has its own groups.
+            for (system, site) in run.model.systems.iter().zip(&workspace.sites).filter(|_| run.model.part.is_some()) {
+                for (index, number) in site.groups.iter().skip(lane).step_by(Pack::LANES).enumerate() {
+                    number.set(system.group_number(index / nodes));
+                }
+                self.has_new_parameters = true;
+            }
             let slots = &mut Pack::view_mut(&mut workspace.values)[run.size * nodes..];
             for (copies, &value) in slots.chunks_exact_mut(nodes).zip(&run.parameters().values) {
                 if copies[0].0[lane].to_bits() != value.to_bits() {

@@ -13,9 +13,13 @@ pub(super) struct Call {
     /// The same function for any number of lanes, where `entry` is only good for all of them.
     pub general: Option<Entry>,
     pub batch: Batch,
-    /// What the beacon shows for the module.
+    /// What the beacon shows for the module and the function.
     pub mark: u64,
     pub gathers: bool,
+    /// Whether some of what it provides must be copied to its slots.
+    pub scatters: bool,
+    /// Where its output columns lie, with neighbours joined.
+    pub written: Vec<Range<usize>>,
     pub role: Role,
     pub system: usize,
     /// In a dual workspace: the entry has no tangents, so they must come from differences.

@@ -1,5 +1,6 @@
 //! Evaluations with tangents: along the run's own directions of derivative, or along any that a caller seeds.
 
+use super::chain_rule::ChainRule;
 use super::dynamics::{Dynamics, LazyWorkspace};
 use super::evaluator::{Evaluator, Failed};
 use super::task::Task;
@@ -65,6 +66,7 @@ pub(super) struct Derivatives {
     node_times: Vec<f64>,
     node_rates: Vec<f64>,
     pub moving_start: Option<MovingStart>,
+    pub chain_rule: ChainRule,
     sensitivities: LazyWorkspace,
     /// One for each width that has been asked for.
     seeded: Vec<(usize, LazyWorkspace)>,
@@ -79,7 +81,7 @@ impl Derivatives {
     }
 
     pub fn note_new_parameters(&mut self) {
-        self.sensitivities.is_current = false;
+        (self.sensitivities.is_current, self.chain_rule.is_current) = (false, false);
         self.seeded.iter_mut().for_each(|(_, workspace)| workspace.is_current = false);
     }
 
@@ -97,6 +99,9 @@ impl Dynamics {
 
     #[inline(never)]
     pub(super) fn forced_rates_with_tangents(&mut self, time: f64, rates: &mut [f64]) -> Result<(), Failed> {
+        if self.derivatives.moving_start.is_none() && self.rates_by_chain_rule(time, rates)? {
+            return Ok(());
+        }
         let shift: Vec<f64> = self.derivatives.moving_start.iter().flat_map(|moving| moving.shift_at(time)).collect();
         self.evaluate_dual(Task::Rates, time, &shift)?;
         let (Derivatives { rates: values, rate_tangents, .. }, directions) = (&self.derivatives, self.stride - 1);
@@ -238,7 +243,7 @@ impl Workspace {
     }
 }
 
-fn run_dual(
+pub(super) fn run_dual(
     evaluator: &mut Evaluator,
     workspace: &mut Workspace,
     task: Task,

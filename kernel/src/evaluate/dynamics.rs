@@ -304,7 +304,7 @@ impl Dynamics {
         })
     }
 
-    fn rate_systems(&self) -> impl Iterator<Item = &System> {
+    pub(super) fn rate_systems(&self) -> impl Iterator<Item = &System> {
         self.single.programs[Task::Rates as usize].calls.iter().map(|call| &self.model.systems[call.system])
     }
 }

@@ -42,7 +42,7 @@ impl Evaluator {
 
     /// Goes on from evaluation `count` of the run of this number.
     pub fn restore(&mut self, run: u64, count: u64, health: &Health) {
-        self.supervision.beacon.inspect(|beacon| beacon.begin_run(run));
+        self.show_run(run);
         self.skip_list = self
             .supervision
             .casualties
@@ -52,6 +52,11 @@ impl Evaluator {
             .collect();
         self.count = count;
         self.health_mut().clone_from(health);
+    }
+
+    /// Shows a supervisor which run the next calls are of.
+    pub fn show_run(&self, run: u64) {
+        self.supervision.beacon.inspect(|beacon| beacon.begin_run(run));
     }
 
     pub fn count(&self) -> u64 {
@@ -140,7 +145,12 @@ impl Evaluator {
     /// As [`Evaluator::evaluate`], in a dual workspace.
     pub fn evaluate_dual(&mut self, workspace: &mut Workspace, task: Task, rates: &mut [f64]) -> Result<(), Failed> {
         self.count += 1;
-        self.evaluate_carefully(workspace, task, rates)
+        let beacon = self.supervision.beacon.unwrap_or(&self.unwatched);
+        let is_sound = self.is_fault_free()
+            && !self.stopwatch.is_running()
+            && workspace.run_dual(task, beacon, self.count)
+            && (task != Task::Rates || workspace.aggregate(rates));
+        if is_sound { Ok(()) } else { self.evaluate_carefully(workspace, task, rates) }
     }
 
     #[inline(never)]

@@ -146,7 +146,7 @@ impl Diagnosis {
         let lanes = groups.start * workspace.width..groups.end * workspace.width;
         let call = &workspace.programs[instructions.task as usize].calls[index];
         let (system, role) = (call.system, call.role);
-        instructions.beacon.show(instructions.evaluation << Beacon::PLUGIN_BITS | call.mark);
+        instructions.beacon.show(instructions.evaluation << Beacon::MARK_BITS | call.mark);
         let is_plain = call.is_plain;
         let mut status = workspace.run_lanes(instructions.task, index, lanes.clone());
         if is_plain && status == 0 && !workspace.inbox.has_failure() {

@@ -29,28 +29,29 @@ impl Drive {
         read(self.offset) + read(self.scale) * self.on(piece, time, read).0
     }
 
-    /// Its tangent.
-    fn tangent(
+    /// Tells `take` its partial derivative by each slot that it depends on, and by the time, which is `None`. A slot may
+    /// come more than once.
+    #[inline(always)]
+    pub(super) fn for_each_partial(
         &self,
         piece: usize,
-        time: Slot,
+        time: f64,
         read: impl Fn(Slot) -> f64 + Copy,
-        tangent: impl Fn(Slot) -> f64 + Copy,
-    ) -> f64 {
-        let (value, slope) = self.on(piece, read(time), read);
-        let at_fixed_rows =
-            tangent(self.offset) + tangent(self.scale) * value + read(self.scale) * slope * tangent(time);
-        let [before, after] = self.ends_of(piece);
-        let [early, late] = [before, after].map(|row| {
-            let [time, value] = self.row_tangents(row, read, tangent);
-            value - slope * time
-        });
-        if early == 0.0 && late == 0.0 {
-            return at_fixed_rows;
+        mut take: impl FnMut(Option<Slot>, f64),
+    ) {
+        let ((value, slope), scale, rows) = (self.on(piece, time, read), read(self.scale), self.ends_of(piece));
+        take(Some(self.offset), 1.0);
+        take(Some(self.scale), value);
+        take(None, scale * slope);
+        let ([start, end], time_scale) = (rows.map(|row| self.row(row, read)[0]), read(self.time_scale));
+        take(Some(self.time_scale), -scale * slope * time / time_scale);
+        let fraction = if rows[0] == rows[1] { 0.0 } else { (time - start) / (end - start) };
+        for (row, share) in rows.into_iter().zip([1.0 - fraction, fraction]) {
+            if let Some(&[row_time, row_value]) = self.row_slots.get(row) {
+                take(Some(row_value), scale * share);
+                take(Some(row_time), -scale * share * slope * time_scale);
+            }
         }
-        let [start, end] = [before, after].map(|row| self.row(row, read)[0]);
-        let fraction = if before == after { 0.0 } else { (read(time) - start) / (end - start) };
-        at_fixed_rows + read(self.scale) * (early + (late - early) * fraction)
     }
 }
 
@@ -59,18 +60,35 @@ impl Workspace {
     /// run, if the copies are of several runs in turn.
     #[inline(never)]
     pub(super) fn drive(&mut self, pieces: &[usize]) {
+        if self.is_dual() {
+            return self.drive_with_tangents(pieces);
+        }
         let runs = pieces.len().checked_div(self.model.drives.len()).unwrap_or(1);
         let (time, width) = (self.model.layout.time() as Slot, self.width);
         for (drive, pieces) in self.model.drives.iter().zip(pieces.chunks(runs)) {
             for (copy, &piece) in (0..width).zip(pieces.iter().cycle()) {
                 let at = |slot: Slot| slot as usize * width + copy;
                 let read = |slot: Slot| self.values[at(slot)];
-                let value = drive.value(piece, read(time), read);
-                if self.is_dual() {
-                    self.tangents[at(drive.slot)] = drive.tangent(piece, time, read, |slot| self.tangents[at(slot)]);
-                }
-                self.values[at(drive.slot)] = value;
+                self.values[at(drive.slot)] = drive.value(piece, read(time), read);
             }
+        }
+    }
+
+    /// The copies of a dual workspace have the same time and parameters.
+    fn drive_with_tangents(&mut self, pieces: &[usize]) {
+        let (time, width) = (self.model.layout.time() as Slot, self.width);
+        let copies = |slot: Slot| slot as usize * width..(slot as usize + 1) * width;
+        for (drive, &piece) in self.model.drives.iter().zip(pieces) {
+            let read = |slot: Slot| self.values[slot as usize * width];
+            self.tangents[copies(drive.slot)].fill(0.0);
+            drive.for_each_partial(piece, read(time), read, |slot, partial| {
+                let [sums, terms] =
+                    (self.tangents.get_disjoint_mut([copies(drive.slot), copies(slot.unwrap_or(time))]))
+                        .expect("an input does not drive its own numbers");
+                sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += partial * *term);
+            });
+            let value = drive.value(piece, read(time), read);
+            self.values[copies(drive.slot)].fill(value);
         }
     }
 }

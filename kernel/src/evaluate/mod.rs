@@ -4,6 +4,7 @@ mod aggregate;
 mod arena;
 mod batch;
 mod call;
+mod chain_rule;
 mod copies;
 mod derivatives;
 mod differences;

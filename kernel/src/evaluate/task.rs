@@ -76,9 +76,9 @@ impl Task {
         match self {
             Self::Crossings => model.watches().flat_map(|(_, watch)| [watch.slot, watch.level]).collect(),
             Self::Columns => {
-                let recorded = model.layout.recorded.iter().flat_map(|&place| model.tables.slots(place));
-                let computed = recorded.filter(|&&slot| slot as usize >= model.layout.computed.start);
-                computed.chain(model.observed.iter().flat_map(|variable| &variable.slots)).copied().collect()
+                let recorded = model.layout.recorded.iter().flat_map(|&place| model.slots_at(place).into_owned());
+                let computed = recorded.filter(|&slot| slot as usize >= model.layout.computed.start);
+                computed.chain(model.observed.iter().flat_map(|variable| &variable.slots).copied()).collect()
             }
             Self::Actions => {
                 let periods = model

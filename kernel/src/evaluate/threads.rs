@@ -104,7 +104,7 @@ impl Workspace {
                 (0..all).step_by(share).map(move |start| Job { call, lanes: start..all.min(start + share) })
             });
             let jobs: Vec<Job> = jobs.collect();
-            beacon.show(evaluation << Beacon::PLUGIN_BITS | Beacon::SEVERAL);
+            beacon.show(evaluation << Beacon::MARK_BITS | Beacon::SEVERAL);
             // SAFETY: the workspace is borrowed mutably, no two jobs share a lane, and no call's outputs are another's columns.
             let has_failed = unsafe { share_out(pool, &jobs) };
             beacon.leave();

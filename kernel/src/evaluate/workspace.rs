@@ -12,6 +12,7 @@ use super::task::Task;
 use crate::Beacon;
 use crate::model::{Map, Model, System};
 use crate::plugin::{Entry, Role};
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Arc;
 use sunkeel_sdk::abi::{Batch, BatchRef};
@@ -43,7 +44,8 @@ pub(super) struct Site {
     /// The inputs that are copied at every evaluation, and those that are copied only when parameters change.
     moving: Vec<usize>,
     still: Vec<usize>,
-    groups: Vec<u32>,
+    /// The number of each lane's group. Batches point at it.
+    pub groups: Vec<Cell<u32>>,
 }
 
 #[derive(Default)]
@@ -87,9 +89,7 @@ impl Workspace {
             }
             let gathered = (0..system.inputs.len()).filter(|&column| !matches!(system.inputs[column], Map::Run(_)));
             let (moving, still) = gathered.partition(|&column| system.inputs[column].slots(system.groups).any(moves));
-            let groups = (0..lanes)
-                .map(|lane| system.connections.get(lane / width).copied().unwrap_or((lane / width) as u32))
-                .collect();
+            let groups = (0..lanes).map(|lane| Cell::new(system.group_number(lane / width))).collect();
             Site { lanes, inputs, outputs, moving, still, groups }
         });
         let sites = sites.collect();
@@ -164,7 +164,7 @@ impl Workspace {
             system: system.index,
             lanes: site.lanes,
             committed: committed.into(),
-            group: site.groups.as_ptr(),
+            group: site.groups.as_ptr().cast(),
             inputs: std::ptr::null(),
             outputs: std::ptr::null(),
             input_tangents: std::ptr::null(),
@@ -177,8 +177,10 @@ impl Workspace {
             entry: special.or(general),
             general: if has_tangents { special } else { general },
             batch,
-            mark: module.position as u64 + 1,
+            mark: Beacon::mark(module.position, role),
             gathers: !site.moving.is_empty(),
+            scatters: role == Role::Provide && system.outputs(role).iter().any(|map| !matches!(map, Map::Run(_))),
+            written: joined(outputs, site.lanes),
             role,
             system: index,
             is_plain: self.is_dual() && !has_tangents,
@@ -229,7 +231,7 @@ impl Workspace {
         };
         let mut status = 0;
         for DirectCall { entry, batch, mark } in calls {
-            beacon.show(evaluation << Beacon::PLUGIN_BITS | mark);
+            beacon.show(evaluation << Beacon::MARK_BITS | mark);
             // SAFETY: as in `Call::run`. The batch points into this workspace, which is borrowed mutably.
             status |= unsafe { (entry.evaluate)(entry.instance, BatchRef::new(batch)) };
         }
@@ -255,7 +257,7 @@ impl Workspace {
                 let site = &self.sites[call.system];
                 gather(&mut self.values, self.width, &self.model.systems[call.system], site, &site.moving);
             }
-            beacon.show(evaluation << Beacon::PLUGIN_BITS | call.mark);
+            beacon.show(evaluation << Beacon::MARK_BITS | call.mark);
             // SAFETY: the columns are this workspace's, which is borrowed mutably.
             status |= unsafe { call.run() };
             if call.role != Role::Rates
@@ -270,6 +272,30 @@ impl Workspace {
         }
         beacon.leave();
         status == 0 && !self.inbox.has_failure()
+    }
+
+    /// As [`Workspace::run`], with tangents. False too if a tangent is not finite, or must come from differences.
+    pub fn run_dual(&mut self, task: Task, beacon: &Beacon, evaluation: u64) -> bool {
+        let (calls, width) = (&self.programs[task as usize].calls, self.width);
+        if !self.perturbations.is_empty() || calls.iter().any(|call| call.is_plain) {
+            return false;
+        }
+        let is_sound = calls.iter().all(|call| {
+            let (system, site) = (&self.model.systems[call.system], &self.sites[call.system]);
+            if call.gathers {
+                gather(&mut self.values, width, system, site, &site.moving);
+                gather(&mut self.tangents, width, system, site, &site.moving);
+            }
+            beacon.show(evaluation << Beacon::MARK_BITS | call.mark);
+            // SAFETY: the columns are this workspace's, which is borrowed mutably.
+            let status = unsafe { call.run() };
+            status == 0
+                && !self.inbox.has_failure()
+                && finish(&mut self.values, width, &self.model, &self.sites, call)
+                && finish(&mut self.tangents, width, &self.model, &self.sites, call)
+        });
+        beacon.leave();
+        is_sound
     }
 
     /// Runs some lanes of one call of a task.
@@ -335,18 +361,21 @@ impl Workspace {
     }
 }
 
+fn joined(offsets: &[usize], length: usize) -> Vec<Range<usize>> {
+    let neighbours = offsets.chunk_by(|one, next| one + length == *next);
+    neighbours.map(|offsets| offsets[0]..offsets[0] + offsets.len() * length).collect()
+}
+
 /// Whether a call's outputs are finite. A provider's then go to their slots.
-#[inline(never)]
+#[inline(always)]
 pub(super) fn finish(values: &mut [f64], width: usize, model: &Model, sites: &[Site], call: &Call) -> bool {
-    let site = &sites[call.system];
-    let Some(outputs) = site.outputs.get(call.role as usize) else { return true };
-    let is_sound = |column: &[f64]| match call.role {
-        Role::MaxStep => column.iter().all(|&limit| limit > 0.0),
-        _ => super::aggregate::all_finite(column),
+    let is_sound = |columns: &[f64]| match call.role {
+        Role::MaxStep => columns.iter().all(|&limit| limit > 0.0),
+        _ => super::aggregate::all_finite(columns),
     };
-    let finite = outputs.iter().all(|&offset| is_sound(&values[offset..][..site.lanes]));
-    if finite && call.role == Role::Provide {
-        scatter(values, width, &model.systems[call.system], site);
+    let finite = call.written.iter().all(|columns| is_sound(&values[columns.clone()]));
+    if finite && call.scatters {
+        scatter(values, width, &model.systems[call.system], &sites[call.system]);
     }
     finite
 }

@@ -25,6 +25,11 @@ impl Clock {
         Self { origin, start: start - origin, end: end - origin, direction, end_time: end }
     }
 
+    /// The same clock, for a run that ends at this reading.
+    pub fn until(&self, end: f64) -> Self {
+        Self { end, end_time: self.time_of(end), ..*self }
+    }
+
     pub fn reading_at(&self, time: f64) -> f64 {
         time - self.origin
     }

@@ -2,9 +2,10 @@
 //!
 //! They are numbered: the modules' switches first, and then the scenario's watches, each a watched value less its level.
 
+use super::Correspondence;
 use crate::Direction;
 use crate::error::Halt;
-use crate::evaluate::{GroupId, Task, Workspace};
+use crate::evaluate::{Dynamics, GroupId, Task, Workspace};
 use crate::model::{Model, Slot, Watch};
 use crate::plugin::Role;
 use crate::run::Run;
@@ -188,9 +189,36 @@ impl Functions {
         find_switch(&self.switches, function)
     }
 
+    /// The number of a switch's function.
+    pub(super) fn of_switch(&self, (system, group): GroupId, column: usize) -> usize {
+        self.switches[self.switches.partition_point(|own| (own.system, own.column) < (system, column))].first + group
+    }
+
+    /// The number of the function of an event that watches a value.
+    pub(super) fn of_rule(&self, rule: usize) -> usize {
+        self.switch_count + self.watchers.partition_point(|watcher| watcher.rule < rule)
+    }
+
+    /// Takes the values and the sides of the corresponding functions.
+    pub fn copy_from(&mut self, other: &Self, correspondence: &Correspondence) {
+        for &(from, to) in &correspondence.functions {
+            self.levels[to] = other.levels[from];
+            if let Some(&Watcher { is_armed, side, offset, slack, .. }) = other.watcher(from) {
+                let watcher = self.watcher_mut(to);
+                (watcher.is_armed, watcher.side, watcher.offset, watcher.slack) = (is_armed, side, offset, slack);
+            }
+        }
+    }
+
     /// The slot that holds a switch's side, +1 or −1.
     pub fn side_slot(&self, function: usize) -> Slot {
         self.side_slots[function]
+    }
+
+    /// The side that a function is on.
+    pub fn side(&self, dynamics: &Dynamics, function: usize) -> Side {
+        self.watcher(function)
+            .map_or_else(|| Side::of(dynamics.parameter(self.side_slots[function])), |watcher| watcher.side)
     }
 
     /// One function, from a workspace that has evaluated them. NaN if its module is left out.

@@ -5,7 +5,7 @@ use super::functions::{Functions, Side};
 use super::locator::Passage;
 use super::noise::Noise;
 use super::rules::Firings;
-use super::{Schedule, module_event};
+use super::{Correspondence, Schedule, module_event};
 use crate::error::Halt;
 use crate::evaluate::{GroupId, Task};
 use crate::model::{Model, Slot, When};
@@ -351,6 +351,22 @@ impl Jumps {
         }
         self.raised = raised;
         Ok(())
+    }
+
+    /// Takes what is known of the corresponding events, functions and groups.
+    pub fn copy_from(&mut self, other: &Self, correspondence: &Correspondence) {
+        correspondence.rules.iter().for_each(|&(from, to)| self.firings.0[to] = other.firings.0[from]);
+        for (from, to) in &correspondence.functions {
+            self.paces.extend(other.paces.get(from).map(|pace| (*to, pace.clone())));
+            self.turned_back.remove(to);
+            self.turned_back.extend(other.turned_back.get(from).map(|&depth| (*to, depth)));
+        }
+        let of_group =
+            |(system, group): GroupId| ((system, group), String::new())..((system, group + 1), String::new());
+        for &(from, to) in &correspondence.groups {
+            self.raised.extract_if(of_group(to), |_| true).for_each(drop);
+            self.raised.extend(other.raised.range(of_group(from)).map(|(_, event)| (to, event.clone())));
+        }
     }
 
     pub fn save(&self, model: &Model, functions: &Functions) -> v2::Jumps {

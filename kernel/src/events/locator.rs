@@ -94,6 +94,27 @@ impl Locator {
         Ok(())
     }
 
+    /// Whether every function stays further from zero than it varies in the attempt. An error of the interpolation shows as
+    /// more variation, so a rough one will do; the `mission` benchmark shows the gain. If so, it stands for a scan.
+    pub fn is_far_from_roots(&mut self, functions: &Functions, dense: &mut DenseOutput) -> bool {
+        self.passages.clear();
+        let (span, last) = (dense.span, self.samples - 1);
+        let is_far = |this: &Self, dense: &DenseOutput, first_row: usize| {
+            (0..this.functions).all(|function| {
+                let side = functions.side(dense.dynamics, function);
+                let start = functions.levels[function] * side.sign();
+                let values = || (first_row..=last).map(|row| this.sampled(row, function) * side.sign());
+                let furthest = values().fold(start, f64::max);
+                !side.is_just() && values().chain([start]).all(|value| 2.0 * value > furthest)
+            })
+        };
+        let time_of = |row: usize| span.time_at((row + 1) as f64 / (last + 1) as f64);
+        self.sample(functions, dense, span.end, last).is_ok()
+            && is_far(self, dense, last)
+            && (0..last).all(|row| self.sample(functions, dense, time_of(row), row).is_ok())
+            && is_far(self, dense, 0)
+    }
+
     /// Scans the attempt up to `until`, and gives the time just after the first root that must cut it.
     pub fn scan(&mut self, functions: &Functions, dense: &mut DenseOutput, until: f64) -> Result<Option<f64>, Failed> {
         self.passages.clear();
@@ -114,10 +135,7 @@ impl Locator {
             if dense.stepper.averaged_switches().get(function) == Some(&true) {
                 continue;
             }
-            let side = match functions.watcher(function) {
-                Some(watcher) => watcher.side,
-                None => Side::of(dense.dynamics.parameter(functions.side_slot(function))),
-            };
+            let side = functions.side(dense.dynamics, function);
             self.trace(functions, dense, span, function, side)?;
             if let Some(time) = self.walk(functions, dense, function, side, &mut cut)? {
                 cut = Some(Cut { time, has_row_before: false });

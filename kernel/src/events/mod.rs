@@ -4,6 +4,7 @@
 mod boundaries;
 mod chatter;
 mod clock;
+mod correspondence;
 mod functions;
 mod jumps;
 mod locator;
@@ -15,6 +16,7 @@ mod schedule;
 
 pub(crate) use boundaries::Boundaries;
 pub(crate) use clock::Clock;
+pub(crate) use correspondence::Correspondence;
 pub(crate) use functions::Functions;
 pub(crate) use jumps::Jumps;
 pub(crate) use locator::Locator;

@@ -28,7 +28,7 @@ impl Noise {
         let tolerance = if model.solver.method.is_fixed() { FIXED_TOLERANCE } else { model.solver.rtol };
         let size = (GLOBAL_ERROR * tolerance).clamp(1e-9, 1e-2);
         let mut errors = vec![vec![0.0; model.layout.states]; PATTERNS.len()];
-        for (field, slots) in model.layout.recorded.iter().map(|&place| model.tables.slots(place)).enumerate() {
+        for (field, slots) in model.layout.recorded.iter().map(|&place| model.slots_at(place)).enumerate() {
             if (slots[0] as usize) < model.layout.states {
                 let length = slots.iter().map(|&slot| run.value(slot).powi(2)).sum::<f64>().sqrt();
                 for (errors, pattern) in errors.iter_mut().zip(PATTERNS) {

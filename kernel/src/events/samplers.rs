@@ -112,6 +112,21 @@ impl Samplers {
         due
     }
 
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Takes the times of the corresponding groups.
+    pub fn copy_from(&mut self, other: &Self, groups: &[(GroupId, GroupId)]) {
+        let find = |samplers: &Self, group: GroupId| samplers.0.binary_search_by_key(&group, |own| own.group).ok();
+        for &(from, to) in groups {
+            if let Some((from, to)) = find(other, from).zip(find(self, to)) {
+                let (from, to) = (&other.0[from], &mut self.0[to]);
+                (to.anchor, to.period, to.next) = (from.anchor.clone(), from.period.clone(), from.next);
+            }
+        }
+    }
+
     pub fn save(&self, model: &Model) -> Vec<v2::Sampler> {
         let save = |sampler: &Sampler| v2::Sampler {
             group: v2::Group::of(model, sampler.group),

@@ -1,8 +1,8 @@
 //! The stop times that steps must land on (timed events, rows of inputs, periodic updates, a caller's pause and the end),
 //! and the times of the rows.
 
-use super::Clock;
 use super::samplers::Samplers;
+use super::{Clock, Correspondence};
 use crate::error::Halt;
 use crate::evaluate::GroupId;
 use crate::model::{Model, When};
@@ -27,6 +27,8 @@ pub(crate) struct Schedule {
     timed: Vec<(f64, usize)>,
     passed: usize,
     samplers: Samplers,
+    /// How many inputs, timed events and periodic groups have fallen due since the last time of asking.
+    due: usize,
     /// Where a caller wants the run to pause.
     pause: Option<f64>,
     next_stop: f64,
@@ -46,6 +48,7 @@ impl Schedule {
             timed: Vec::new(),
             passed: 0,
             samplers: Samplers::new(model),
+            due: 0,
             pause: None,
             next_stop: model.start,
             next_jump: model.start,
@@ -88,7 +91,25 @@ impl Schedule {
             Rows::Times(times) => times.partition_point(|&time| clock.is_before(clock.reading_at(time), clock.start)),
             _ => 0,
         };
-        self.pause = None;
+        (self.pause, self.due) = (None, 0);
+    }
+
+    /// Takes the times of the corresponding periodic groups.
+    pub fn copy_from(&mut self, other: &Self, correspondence: &Correspondence) {
+        self.samplers.copy_from(&other.samplers, &correspondence.groups);
+    }
+
+    /// For a run that has been put at a time where all that was due is done.
+    pub fn move_to(&mut self, run: &Run) {
+        self.read_times(run);
+        self.passed = self.timed.partition_point(|&(time, _)| !run.clock.is_before(run.time, time));
+        self.plan(run);
+    }
+
+    /// Whether the stop that has just been met was for only a few of all that can fall due.
+    pub fn was_stop_for_few(&mut self, model: &Model) -> bool {
+        let due = std::mem::take(&mut self.due);
+        due > 0 && 4 * due <= model.drives.len() + self.timed.len() + self.samplers.len()
     }
 
     /// No step may pass this time.
@@ -163,6 +184,7 @@ impl Schedule {
             if old == new {
                 continue;
             }
+            self.due += 1;
             let (row, dynamics) = (old.min(new), &run.dynamics);
             let read = |slot| dynamics.parameter(slot);
             let shift = |direction: usize| {
@@ -186,7 +208,7 @@ impl Schedule {
     /// The next timed event that is due, if there is one.
     pub fn take_due_rule(&mut self, run: &Run) -> Option<usize> {
         let &(_, rule) = self.timed.get(self.passed).filter(|&&(time, _)| !run.clock.is_before(run.time, time))?;
-        self.passed += 1;
+        (self.passed, self.due) = (self.passed + 1, self.due + 1);
         Some(rule)
     }
 
@@ -198,7 +220,9 @@ impl Schedule {
     /// The groups that update now, each with the derivatives of that time. `has_jumped` if a period may just have.
     pub fn take_due_updates(&mut self, run: &mut Run, has_jumped: bool) -> Result<Vec<(GroupId, Vec<f64>)>, Halt> {
         self.samplers.follow_periods(run, has_jumped)?;
-        Ok(self.samplers.take_due(run))
+        let due = self.samplers.take_due(run);
+        self.due += due.len();
+        Ok(due)
     }
 
     #[inline(always)]
@@ -222,19 +246,29 @@ impl Schedule {
     }
 
     fn find_next_row(&mut self, clock: &Clock) {
-        self.next_row = match &self.rows {
+        let is_over = matches!(self.rows, Rows::Interval(_)) && self.last_row == Some(clock.end);
+        self.next_row = self.row(clock, self.rows_made).filter(|_| !is_over);
+    }
+
+    /// The scheduled rows that have not been made, and that lie before the end.
+    pub fn coming_rows(&self, clock: &Clock) -> impl Iterator<Item = RowTime> {
+        (self.rows_made..)
+            .map_while(|number| self.row(clock, number).filter(|row| clock.is_before(row.reading, clock.end)))
+    }
+
+    fn row(&self, clock: &Clock, number: u64) -> Option<RowTime> {
+        match &self.rows {
             Rows::EveryStep | Rows::None => None,
             Rows::Times(times) => times
-                .get(self.skipped_rows + self.rows_made as usize)
+                .get(self.skipped_rows + number as usize)
                 .map(|&time| RowTime { reading: self.snap_to_jump(clock, clock.reading_at(time)), time }),
-            Rows::Interval(_) if self.last_row == Some(clock.end) => None,
             Rows::Interval(interval) => {
-                let reading = clock.start + self.rows_made as f64 * interval * clock.direction;
-                let is_the_end = self.rows_made > 0 && (clock.end - reading) * clock.direction < SLIVER * interval;
+                let reading = clock.start + number as f64 * interval * clock.direction;
+                let is_the_end = number > 0 && (clock.end - reading) * clock.direction < SLIVER * interval;
                 let reading = if is_the_end { clock.end } else { self.snap_to_jump(clock, reading) };
                 Some(RowTime { reading, time: clock.time_of(reading) })
             }
-        };
+        }
     }
 
     pub fn save(&self, model: &Model) -> v2::Schedule {

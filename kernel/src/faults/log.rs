@@ -93,6 +93,17 @@ impl FaultLog {
         }
     }
 
+    pub fn has_outages(&self, group: GroupId) -> bool {
+        self.groups.contains_key(&group)
+    }
+
+    /// Notes for a group the later outages that another log has for `other_group`.
+    pub fn append(&mut self, group: GroupId, other: &Self, other_group: GroupId) {
+        for Outage { from, until, cause } in other.groups.get(&other_group).into_iter().flatten() {
+            self.note_outage(group, cause, *from, *until);
+        }
+    }
+
     pub fn lose(&mut self, module: usize, cause: &Cause, time: f64) {
         self.modules.entry(module).or_insert_with(|| (time, cause.clone()));
     }

@@ -76,7 +76,7 @@ impl Faults {
         Ok(())
     }
 
-    /// Runs an evaluation whose failures cost only its own result.
+    /// Runs an evaluation whose failures cost only its own result, unless a module halts the run.
     pub fn tolerate(
         &mut self,
         dynamics: &mut Dynamics,
@@ -91,11 +91,8 @@ impl Faults {
         let result = loop {
             let mut found = dynamics.evaluator.found();
             for failure in &mut found {
-                let system = &dynamics.model.systems[failure.group_id.0];
                 match failure.severity {
-                    Severity::Lasting | Severity::Conclusive => {}
-                    // Going on would leave out a jump without a word.
-                    Severity::Halt(_) if system.has(Role::Update) || system.has(Role::Reset) => {}
+                    Severity::Lasting | Severity::Conclusive | Severity::Halt(_) => {}
                     Severity::Passing => self.log.note_outage(failure.group_id, &failure.cause, time, time),
                     _ => failure.severity = Severity::Passing,
                 }

@@ -5,6 +5,7 @@
 //! [`SkippedCall`]: the kernel then fails that evaluation instead of making the call.
 
 use crate::FaultKind;
+use crate::plugin::Role;
 use serde::{Deserialize, Serialize};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -34,8 +35,20 @@ impl Sighting {
 }
 
 impl Beacon {
-    pub(crate) const PLUGIN_BITS: u32 = 16;
+    /// A call is shown as the number of its evaluation above a mark, which is its function above its plugin.
+    const PLUGIN_BITS: u32 = 16;
+    pub(crate) const MARK_BITS: u32 = Self::PLUGIN_BITS + 4;
     pub(crate) const SEVERAL: u64 = (1 << Self::PLUGIN_BITS) - 1;
+
+    pub(crate) fn mark(plugin: usize, role: Role) -> u64 {
+        (role as u64 + 1) << Self::PLUGIN_BITS | (plugin as u64 + 1)
+    }
+
+    /// The name of the module's function that is being called in an evaluation, if just one is.
+    pub fn function(&self) -> Option<&'static str> {
+        let role = (self.call.load(Relaxed) & ((1 << Self::MARK_BITS) - 1)) >> Self::PLUGIN_BITS;
+        Role::NAMES.get((role as usize).checked_sub(1)?).copied()
+    }
 
     /// Shows that a plugin is running outside any evaluation, as it does while it loads, until [`Beacon::leave`].
     pub fn enter(&self, plugin: usize) {
@@ -62,7 +75,7 @@ impl Beacon {
     pub fn look(&self) -> Option<Sighting> {
         let call = self.call.load(Relaxed);
         let plugin = call & Self::SEVERAL;
-        let (run, evaluation) = (self.run.load(Relaxed), call >> Self::PLUGIN_BITS);
+        let (run, evaluation) = (self.run.load(Relaxed), call >> Self::MARK_BITS);
         (plugin != 0).then(|| Sighting {
             run,
             evaluation,

@@ -26,11 +26,13 @@ impl Controller {
         (self.step, self.was_rejected) = (length * (SAFETY * growth).max(MOST_SHRINKING), true);
     }
 
-    /// The classical rule, held back by Gustafsson's when the error is on the rise (Hairer and Wanner, section IV.8).
+    /// The classical rule, held back by Gustafsson's when the error is on the rise (Hairer and Wanner, section IV.8). A
+    /// method's own `trend` takes the place of that.
     #[inline(always)]
-    pub fn accept(&mut self, traits: &Traits, length: f64, growth: f64, is_clipped: bool) {
+    pub fn accept(&mut self, traits: &Traits, length: f64, growth: f64, trend: f64, is_clipped: bool) {
         let growth = growth.min(traits.growth * (1.0 / SAFETY));
         let trend = match self.last {
+            _ if trend < 1.0 && !is_clipped => trend,
             Some((last, last_growth)) if !is_clipped => (length * growth / (last * last_growth)).min(1.0),
             _ => 1.0,
         };

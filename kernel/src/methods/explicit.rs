@@ -123,6 +123,7 @@ impl BatchStepper for Explicit<Pack> {
             error,
             evaluations,
             at_stability_limit: self.last[self.size],
+            trend: 1.0.into(),
         })
     }
 
@@ -154,6 +155,19 @@ impl Stepper for Explicit {
             weighted_sum(&mut self.terms[index * self.size..][..self.size], &[], span.length(), weights, &self.rates);
         }
         Ok(())
+    }
+
+    /// The first terms are the cubic through the step's ends, which needs no more stages.
+    fn prepare_rough_dense(&mut self, span: Span) -> bool {
+        const CUBIC_TERMS: usize = 3;
+        if self.tableau.stages == self.tableau.rows.len() {
+            return false;
+        }
+        self.terms.fill(0.0);
+        for (index, weights) in self.tableau.dense[..CUBIC_TERMS].iter().enumerate() {
+            weighted_sum(&mut self.terms[index * self.size..][..self.size], &[], span.length(), weights, &self.rates);
+        }
+        true
     }
 
     fn interpolate(&self, span: Span, fraction: f64, state: &mut [f64]) {

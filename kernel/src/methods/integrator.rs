@@ -27,7 +27,7 @@ pub(crate) struct Integrator {
     pub last_step: f64,
     step_began: f64,
     /// Rises with each step at the limit of stability, and falls with any other.
-    stiffness_count: u32,
+    pub stiffness_count: u32,
     /// How many steps have been judged by the state alone, and whether the present one is.
     steps_without_derivatives: u32,
     ignores_derivatives: bool,
@@ -122,6 +122,11 @@ impl Integrator {
     pub fn count_step(&mut self, time: f64) {
         self.steps += 1;
         self.last_step = time - std::mem::replace(&mut self.step_began, time);
+    }
+
+    /// Goes on from `time`, which the run has reached by other means in this many steps.
+    pub fn skip_to(&mut self, time: f64, steps: u64) {
+        (self.steps, self.step_began) = (self.steps.max(steps), time);
     }
 
     /// Judges the next step by the state alone, if it is not yet so judged. Where a force has a kink its derivative has a

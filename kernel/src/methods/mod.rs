@@ -81,6 +81,8 @@ pub(crate) struct Attempted<R> {
     pub evaluations: R,
     /// 1 if it was as long as stability allows, and otherwise 0.
     pub at_stability_limit: R,
+    /// See [`Stepper::trend`].
+    pub trend: R,
 }
 
 /// Constants of a method.
@@ -113,11 +115,21 @@ pub(crate) trait Stepper: Send {
         Ok(())
     }
 
+    /// Makes it ready for a rough interpolation, if that is much cheaper. False if it is not.
+    fn prepare_rough_dense(&mut self, _span: Span) -> bool {
+        false
+    }
+
     /// The state at a fraction of the last attempt.
     fn interpolate(&self, span: Span, fraction: f64, state: &mut [f64]);
 
     /// The last attempt is committed whole. Leaves the right-hand side at its end in `rates`, or clears them.
     fn accept(&mut self, _span: Span, _next: &[f64], _rates: &mut Vec<f64>) {}
+
+    /// Below 1, the part of the last attempt's length that would give the same error in the step after it.
+    fn trend(&self) -> f64 {
+        1.0
+    }
 
     /// Whether the last attempt was as long as stability allows.
     fn is_at_stability_limit(&self) -> bool {

@@ -6,9 +6,11 @@ use super::{Model, Slot, Variable};
 use crate::value::check_bounds;
 use crate::{BadInput, Input, Scenario, Value};
 use std::ops::Range;
+use std::sync::Arc;
 use sunkeel_sdk::Field;
 
 /// One number that follows a table: `offset + scale * table(time)`.
+#[derive(Clone)]
 pub(crate) struct Drive {
     pub slot: Slot,
     pub offset: Slot,
@@ -17,12 +19,19 @@ pub(crate) struct Drive {
     pub time_scale: Slot,
     pub hold: bool,
     /// The time and the value of each row.
-    rows: Vec<[f64; 2]>,
+    rows: Arc<Vec<[f64; 2]>>,
     /// Their slots, if a study may change them; otherwise empty.
     pub row_slots: Vec<[Slot; 2]>,
 }
 
 impl Drive {
+    /// The one that it drives, and those that it reads.
+    pub fn slots(&self) -> impl Iterator<Item = Slot> {
+        [self.slot, self.offset, self.scale, self.time_scale]
+            .into_iter()
+            .chain(self.row_slots.iter().flatten().copied())
+    }
+
     pub fn row_count(&self) -> usize {
         self.rows.len()
     }
@@ -149,7 +158,7 @@ impl Model {
                 scale: slot(table, 1, 0),
                 time_scale: slot(table, 2, 0),
                 hold: input.hold,
-                rows: Vec::with_capacity(input.points.len()),
+                rows: Arc::new(Vec::with_capacity(input.points.len())),
                 row_slots: (0..input.points.len()).map_while(slots_of).collect(),
             }
         };
@@ -158,7 +167,10 @@ impl Model {
             let blame = |cause| BadInput::new(&name, format!("the row at {time} s: {cause}"));
             Value::Number(*time).number("s").map_err(blame)?;
             let numbers = value.numbers(&self.field(&target).unit, target.width()).map_err(blame)?;
-            drives.iter_mut().zip(numbers).for_each(|(drive, number)| drive.rows.push([*time, number]));
+            drives
+                .iter_mut()
+                .zip(numbers)
+                .for_each(|(drive, number)| Arc::make_mut(&mut drive.rows).push([*time, number]));
         }
         self.driven.extend(&target.slots);
         self.input_of_table.extend([table].into_iter().chain(points).map(|table| (table, self.inputs.len())));

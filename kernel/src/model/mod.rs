@@ -8,6 +8,8 @@ mod inputs;
 mod keys;
 mod layout;
 mod locate;
+mod part;
+mod partition;
 mod providers;
 mod rules;
 mod settings;
@@ -24,6 +26,7 @@ pub(crate) use inputs::Drive;
 pub use keys::Variable;
 pub(crate) use layout::Layout;
 pub use layout::MAX_NUMBERS;
+pub(crate) use part::Part;
 pub(crate) use rules::{Rule, Watch, When};
 pub use systems::systems_with_groups;
 pub(crate) use table::{Column, Use};
@@ -37,6 +40,7 @@ use crate::plugin::Role;
 use crate::{BadInput, Output, Plugin, Solver};
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 use sunkeel_sdk::description::SystemDescription;
 use sunkeel_sdk::{Description, Field, Setting};
 
@@ -56,7 +60,9 @@ pub struct Model {
     /// The states that have an absolute tolerance of their own.
     pub(crate) atol: Vec<(Slot, f64)>,
     pub(crate) output: Output,
-    pub(crate) tables: Tables,
+    pub(crate) tables: Arc<Tables>,
+    /// Which part of another model it is, if it is one. The tables are then the other's.
+    pub(crate) part: Option<Arc<Part>>,
     pub(crate) layout: Layout,
     links: Vec<values::Link>,
     /// The fields whose starting values a provider gives.
@@ -66,7 +72,7 @@ pub struct Model {
     /// All that were installed.
     pub(crate) plugins: Vec<Plugin>,
     /// In order of name.
-    pub(crate) modules: Vec<initialize::ActiveModule>,
+    pub(crate) modules: Arc<[initialize::ActiveModule]>,
     /// Providers first, each after those that it reads; then the rest, in order of module.
     pub(crate) systems: Vec<System>,
     pub(crate) inputs: Vec<inputs::BoundInput>,
@@ -236,7 +242,7 @@ impl Model {
 
     /// Whether formulas give some parameters, or prescribe some motions.
     pub(crate) fn has_computed_parameters(&self) -> bool {
-        self.systems.iter().any(|system| !system.connections.is_empty() && system.has(Role::Provide))
+        self.systems.iter().any(|system| !system.group_numbers.is_empty() && system.has(Role::Provide))
     }
 
     /// A system's key as the user knows it, for one group.
@@ -283,7 +289,7 @@ impl Model {
     /// The key of the state in `slot`. It searches, so it is for messages only.
     pub(crate) fn state_key(&self, slot: usize) -> String {
         let found = self.states().find_map(|variable| {
-            let part = variable.slots.iter().position(|&candidate| candidate as usize == slot)?;
+            let part = self.slots_at(variable.place).iter().position(|&candidate| candidate as usize == slot)?;
             Some(self.part_keys(&variable).swap_remove(part))
         });
         found.unwrap_or_default()

@@ -10,6 +10,7 @@ use std::f64::consts::TAU;
 use sunkeel_sdk::{Field, Shape};
 
 /// An event of the scenario.
+#[derive(Clone)]
 pub(crate) struct Rule {
     pub name: String,
     pub entity: String,
@@ -40,6 +41,7 @@ impl Rule {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Change {
     pub target: Slot,
     pub amount: Slot,
@@ -47,6 +49,7 @@ pub(crate) struct Change {
     pub replaces: bool,
 }
 
+#[derive(Clone)]
 pub(crate) enum When {
     At(Slot),
     Crossing(Watch),

@@ -17,8 +17,9 @@ pub(crate) struct System {
     /// The entities of each group, `arity` at a time.
     pub entities: Vec<u32>,
     pub arity: usize,
-    /// For a connected system, which connection each group is. Empty for any other.
-    pub connections: Vec<u32>,
+    /// The number by which the module knows each group: its connection, or its position in the whole model of which this
+    /// is a part. Empty if that is its position here.
+    pub group_numbers: Vec<u32>,
     pub inputs: Vec<Map>,
     /// For each [`Role`] that has outputs, the slots that its columns are for. A switch's slot holds its side.
     pub outputs: [Vec<Map>; Role::WITH_OUTPUTS],
@@ -36,6 +37,10 @@ impl System {
 
     pub fn has(&self, role: Role) -> bool {
         !self.outputs(role).is_empty()
+    }
+
+    pub fn group_number(&self, group: usize) -> u32 {
+        self.group_numbers.get(group).copied().unwrap_or(group as u32)
     }
 
     pub fn entities_of(&self, group: usize) -> &[u32] {
@@ -144,7 +149,7 @@ impl Systems<'_> {
             groups: draft.groups,
             entities: draft.entities.clone(),
             arity: draft.arity,
-            connections: draft.connections.clone(),
+            group_numbers: draft.connections.clone(),
             inputs,
             outputs,
             period: binding.period.map(|bound| maps(bound, &|_| true).remove(0)),

@@ -32,6 +32,19 @@ impl Role {
     pub const WITH_OUTPUTS: usize = Self::Diagnostics as usize;
     const COUNT: usize = Self::CheckStart as usize + 1;
 
+    /// Each one's function, as the authors of modules know it.
+    pub const NAMES: [&str; Self::COUNT] = [
+        "compute_derivatives",
+        "provide",
+        "provide",
+        "switches",
+        "update",
+        "reset",
+        "max_step",
+        "diagnostics",
+        "check_start",
+    ];
+
     /// The roles that are extensions, each with its name and that of its dual-number version.
     const EXTENSIONS: [(Self, Option<&str>, Option<&str>); 8] = [
         (Self::Rates, None, Some(extensions::RATES_DUAL)),

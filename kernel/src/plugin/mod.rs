@@ -17,6 +17,8 @@ pub const RESERVED_SETTINGS: [&str; 5] = ["enabled", "groups", "on_failure", "ti
 #[derive(Clone)]
 pub struct Plugin {
     description: Arc<Description>,
+    /// The same, as the module gave it.
+    text: Arc<str>,
     create: Arc<dyn Fn() -> ModuleBox + Send + Sync>,
     is_standard: bool,
 }
@@ -24,10 +26,11 @@ pub struct Plugin {
 impl Plugin {
     /// Calls `describe` on an instance and checks the answer.
     pub fn new(create: impl Fn() -> ModuleBox + Send + Sync + 'static) -> Result<Self, String> {
-        let description = describe(&create())?;
+        let text = describe(&create())?;
+        let description = parse(&text)?;
         check::check(&description)
             .map_err(|cause| format!("the description of `{}` is not valid: {cause}", description.name))?;
-        Ok(Self { description: Arc::new(description), create: Arc::new(create), is_standard: false })
+        Ok(Self { description: Arc::new(description), text: text.into(), create: Arc::new(create), is_standard: false })
     }
 
     /// A module that is linked into the program.
@@ -52,7 +55,8 @@ impl Plugin {
     pub(crate) fn initialize(&self, setup: &Setup) -> Result<Instance, String> {
         let mut module = (self.create)();
         // The columns of every batch follow the first description, so an instance with another would reach outside them.
-        if describe(&module)? != *self.description {
+        let text = describe(&module)?;
+        if text != *self.text && parse(&text)? != *self.description {
             return Err("its `describe` gave two different answers; it must always give the same".into());
         }
         let setup = serde_json::to_string(setup).map_err(|error| error.to_string())?;
@@ -61,7 +65,10 @@ impl Plugin {
     }
 }
 
-fn describe(module: &ModuleBox) -> Result<Description, String> {
-    let text = module.describe().into_result().map_err(String::from)?;
-    serde_json::from_str(&text).map_err(|error| format!("its description is not valid: {error}"))
+fn describe(module: &ModuleBox) -> Result<String, String> {
+    module.describe().into_result().map(String::from).map_err(String::from)
+}
+
+fn parse(text: &str) -> Result<Description, String> {
+    serde_json::from_str(text).map_err(|error| format!("its description is not valid: {error}"))
 }

@@ -22,8 +22,8 @@ impl Propagator {
 
     /// The part of this run that is done, from 0 to 1.
     pub fn progress(&self) -> f64 {
-        let clock = &self.run.clock;
-        if clock.start == clock.end { 1.0 } else { (self.run.time - clock.start) / (clock.end - clock.start) }
+        let (clock, time) = (&self.run.clock, self.run.time + self.parts.as_ref().map_or(0.0, |parts| parts.lead()));
+        if clock.start == clock.end { 1.0 } else { (time - clock.start) / (clock.end - clock.start) }
     }
 
     /// The committed state and the parameters. After [`Propagator::advance`] has left a run unfinished, the parameters
@@ -137,6 +137,7 @@ impl Propagator {
 
     fn take_change(&mut self) {
         self.run.dynamics.has_jumped = true;
+        self.parts.iter_mut().for_each(|parts| parts.clear());
         let result = self.follow_change();
         self.note_failure(result);
         self.run.publish();

@@ -27,6 +27,8 @@ pub(super) struct Step {
 impl Propagator {
     pub(super) fn complete_step(&mut self, step: Step, recorder: &mut dyn Recorder) -> Result<(), Halt> {
         self.observers.announce_rates(&mut self.run, self.integrator.steps)?;
+        let roots = self.locator.passages.iter().filter(|passage| passage.fires).count() + usize::from(step.at_root);
+        let at_stop = step.reached == self.schedule.next_stop();
         self.enter(Stage::StateUpdate);
         self.commit(step);
         self.enter(Stage::Recording);
@@ -39,8 +41,19 @@ impl Propagator {
         self.enter(Stage::Recording);
         self.record_end(step.counts, recorder)?;
         self.observers.announce_end(&mut self.run, self.integrator.steps);
+        self.count_cuts(roots as u64, at_stop);
         self.plan_quiet();
         Ok(())
+    }
+
+    /// Counts what the whole model has paid for, though it may have concerned one part only.
+    fn count_cuts(&mut self, roots: u64, at_stop: bool) {
+        self.policy.cuts += roots + u64::from(at_stop);
+        let cuts = roots + u64::from(self.schedule.was_stop_for_few(&self.run.model));
+        if cuts > 0 {
+            self.policy.note_cuts(cuts, self.integrator.steps, self.integrator.dt.is_some());
+            self.consider_splitting();
+        }
     }
 
     #[inline(always)]
@@ -52,7 +65,7 @@ impl Propagator {
     #[inline(always)]
     pub(super) fn commit_quietly(&mut self, error: f64) {
         if self.integrator.dt.is_none() {
-            self.choose_next_step(self.integrator.growth(error));
+            self.choose_next_step(self.integrator.growth(error), self.integrator.stepper.trend());
             self.integrator.accept(Span { start: self.run.time, end: self.trial.end, state: &self.run.state });
         }
         self.enter(Stage::StateUpdate);

@@ -4,6 +4,7 @@ mod access;
 mod batch;
 mod complete;
 mod linearize;
+mod parts;
 mod save;
 mod start;
 mod steady;
@@ -20,6 +21,7 @@ use crate::methods::Integrator;
 use crate::record::{Observers, RowWriter};
 use crate::run::Run;
 use crate::{Event, Observer, Outcome, Recorder, Response, Rows, View};
+use parts::{Parts, Policy};
 use std::io;
 use step::Trial;
 use step_loop::{Alone, Member, attempt_each};
@@ -36,6 +38,9 @@ pub struct Propagator {
     /// Made when the first row is.
     rows: Option<RowWriter>,
     observers: Observers,
+    /// `None` unless the model's independent parts may take their own steps.
+    parts: Option<Box<Parts>>,
+    policy: Policy,
     /// The search for the present step.
     trial: Trial,
     /// A step that ends before this time is only attempted and committed.
@@ -101,6 +106,7 @@ impl Propagator {
     /// can go to a time a few steps at once.
     pub fn pause_at(&mut self, time: Option<f64>, recorder: &mut dyn Recorder) -> io::Result<()> {
         self.ensure_begun(recorder)?;
+        self.parts.iter_mut().filter(|_| time.is_some()).for_each(|parts| parts.clear());
         self.schedule.set_pause(&self.run, time.map(|time| self.run.clock.reading_at(time)));
         self.plan_quiet();
         Ok(())
@@ -118,6 +124,9 @@ impl Propagator {
         self.ensure_begun(recorder)?;
         let mut left = steps;
         while left > 0 && self.run.outcome.is_none() && !self.is_paused() && (was_near || !self.is_near_end()) {
+            if self.is_split() {
+                return self.advance_parts(left, recorder);
+            }
             // The end and a pause are stops, so neither needs looking for while the steps are quiet.
             let mut members = [Some(Member { propagator: self, recorder })];
             loop {
@@ -185,7 +194,9 @@ impl Propagator {
         let (clock, time) = (&self.run.clock, self.run.time);
         let step =
             self.integrator.dt.unwrap_or(self.integrator.controller.step.max(self.run.faults.search.natural_step));
-        (clock.end - time) * clock.direction <= 1.05 * step
+        let window = if self.is_split() { self.policy.window } else { 0.0 };
+        (clock.end - time) * clock.direction
+            <= 1.05 * (step + window) + self.integrator.dt.map_or(0.0, |dt| window.min(dt))
     }
 
     /// Adds an observer.

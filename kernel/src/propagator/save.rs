@@ -1,6 +1,6 @@
 //! Saving a run between two steps, and going on from there.
 
-use super::{Phase, Propagator};
+use super::{Phase, Policy, Propagator};
 use crate::evaluate::Health;
 use crate::events::Clock;
 use crate::faults::{FaultLog, Search};
@@ -46,6 +46,7 @@ impl Propagator {
                 last_change: search.last_change,
                 flicker: search.flicker,
             },
+            parts: self.policy.save(),
             warnings: run.warnings.clone(),
             has_warned_of_stiffness: self.has_warned_of_stiffness,
             diagnostic_columns: self.rows.as_ref().map(|rows| rows.diagnostics.clone()).unwrap_or_default(),
@@ -145,7 +146,7 @@ impl Propagator {
         run.dynamics.evaluations = saved.evaluations;
         let profile = &mut run.dynamics.evaluator.stopwatch.profile;
         profile.stages = saved.stage_seconds;
-        for (seconds, module) in profile.modules.iter_mut().zip(&model.modules) {
+        for (seconds, module) in profile.modules.iter_mut().zip(&*model.modules) {
             *seconds = saved
                 .module_seconds
                 .iter()
@@ -156,6 +157,7 @@ impl Propagator {
         let has_all_sides = self.functions.restore(run, &saved.crossings)?;
         self.jumps.restore(&model, &mut self.functions, &saved.jumps)?;
         self.schedule.restore(run, &saved.schedule)?;
+        self.policy = Policy::restore(&saved.parts);
         self.has_warned_of_stiffness = saved.has_warned_of_stiffness;
         if model.output.telemetry {
             self.rows.get_or_insert_with(|| RowWriter::new(&model)).diagnostics.clone_from(&saved.diagnostic_columns);

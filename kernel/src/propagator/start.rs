@@ -32,6 +32,8 @@ impl Propagator {
             jumps: Default::default(),
             rows: None,
             observers: Default::default(),
+            parts: None,
+            policy: Default::default(),
             trial: Default::default(),
             quiet_until: run.time,
             prepare_from: 0,
@@ -80,6 +82,8 @@ impl Propagator {
         self.integrator.restart(&run.dynamics, run.time);
         self.observers.restart();
         self.locator.passages.clear();
+        self.parts.iter_mut().for_each(|parts| parts.clear());
+        self.policy = Default::default();
         (self.number, self.phase, self.trial, self.known_limit) = (number, Phase::Unstarted, Default::default(), None);
         (self.has_warned_of_stiffness, self.is_out_of_steps) = (false, false);
     }
@@ -161,6 +165,8 @@ impl Propagator {
             self.end_if_over()?;
         }
         self.record_end(true, recorder)?;
+        // What was due at the start has cut no step.
+        self.schedule.was_stop_for_few(&self.run.model);
         self.plan_quiet();
         if self.run.outcome.is_none() && self.integrator.dt.is_none() {
             // Only the length of the first step tells whether that one is near the end already.

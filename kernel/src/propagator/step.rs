@@ -197,7 +197,7 @@ impl Propagator {
                 self.jumps.check_turned_back(&self.run.model, &self.functions, self.locator.last_values())?;
             }
             if !is_fixed {
-                self.choose_next_step(self.integrator.growth(error));
+                self.choose_next_step(self.integrator.growth(error), self.integrator.stepper.trend());
             }
         }
         Ok(step)
@@ -205,16 +205,16 @@ impl Propagator {
 
     /// For an attempt that is accepted, and whose error allows this growth.
     #[inline(always)]
-    pub(super) fn choose_next_step(&mut self, growth: f64) {
+    pub(super) fn choose_next_step(&mut self, growth: f64, trend: f64) {
         let (length, is_clipped) = ((self.trial.end - self.run.time).abs(), self.trial.end != self.trial.unclipped);
-        self.integrator.controller.accept(&self.integrator.traits, length, growth, is_clipped);
+        self.integrator.controller.accept(&self.integrator.traits, length, growth, trend, is_clipped);
         if self.integrator.is_held_back_by_stiffness() && !self.has_warned_of_stiffness {
             self.warn_of_stiffness();
         }
     }
 
     #[cold]
-    fn warn_of_stiffness(&mut self) {
+    pub(super) fn warn_of_stiffness(&mut self) {
         self.has_warned_of_stiffness = true;
         let (time, method) = (self.run.now(), self.run.model.solver.method.name());
         let advice = "the method `stiff` may be much faster";
@@ -224,15 +224,20 @@ impl Propagator {
 
     #[inline(always)]
     pub(super) fn needs_dense_output(&self) -> bool {
-        self.functions.count() > 0
-            || !self.run.faults.search.culprits.is_empty()
+        self.functions.count() > 0 || self.needs_exact_dense_output()
+    }
+
+    /// For anything but the search for crossings.
+    #[inline(always)]
+    fn needs_exact_dense_output(&self) -> bool {
+        !self.run.faults.search.culprits.is_empty()
             || self.schedule.has_row_before(&self.run.clock, self.trial.end)
             || self.run.dynamics.is_near_boundary()
     }
 
     /// Looks inside an attempt for roots and recoveries, and cuts it at the first. `None` asks for another attempt.
     fn examine(&mut self) -> Result<Option<Step>, Failed> {
-        let needs_dense_output = self.needs_dense_output();
+        let (needs_dense_output, needs_exact) = (self.needs_dense_output(), self.needs_exact_dense_output());
         let Self { run, integrator, trial, locator, .. } = self;
         let (span, is_fixed) = (Span { start: run.time, end: trial.end, state: &run.state }, integrator.dt.is_some());
         let counts = !is_fixed || span.end == trial.unclipped;
@@ -246,6 +251,17 @@ impl Propagator {
         };
         if !needs_dense_output {
             return Ok(Some(whole));
+        }
+        if !needs_exact && integrator.stepper.prepare_rough_dense(span) {
+            let mut rough = DenseOutput {
+                dynamics: &mut run.dynamics,
+                stepper: &*integrator.stepper,
+                span,
+                next: &integrator.next,
+            };
+            if locator.is_far_from_roots(&self.functions, &mut rough) && !run.dynamics.is_near_boundary() {
+                return Ok(Some(whole));
+            }
         }
         integrator.stepper.prepare_dense(&mut run.dynamics, span)?;
         let mut dense =

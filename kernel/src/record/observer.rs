@@ -53,6 +53,10 @@ impl Observers {
         self.announced.clear();
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.observers.is_empty() && self.handlers.is_empty()
+    }
+
     /// Whether anyone wants to hear of every step.
     pub fn follow_steps(&self) -> bool {
         !self.observers.is_empty()
@@ -91,7 +95,7 @@ impl Observers {
 
     /// Tells of the events that are about to be recorded. A handler may stop the run.
     pub fn announce_events(&mut self, run: &mut Run, steps: u64) {
-        if self.observers.is_empty() && self.handlers.is_empty() {
+        if self.is_empty() {
             return;
         }
         self.announce_faults(run);

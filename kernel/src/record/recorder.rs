@@ -44,7 +44,8 @@ pub trait Recorder {
         Ok(())
     }
 
-    /// The two sides of an instant at which an action has changed a state.
+    /// The two sides of an instant at which an action has changed a state. Where
+    /// [parts take their own steps](crate::Propagator::allow_parts), only the states that differ are of that instant.
     fn jump(&mut self, _before: View, _after: View) -> io::Result<()> {
         Ok(())
     }

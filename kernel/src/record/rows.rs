@@ -73,6 +73,11 @@ impl RowWriter {
         Self { slots, evaluates, contributors, ..Self::default() }
     }
 
+    /// For rows of just these states and parameters.
+    pub fn of_slots(slots: Vec<usize>) -> Self {
+        Self { slots, ..Self::default() }
+    }
+
     pub fn write_header(&mut self, run: &mut Run, recorder: &mut dyn Recorder) -> Result<(), Halt> {
         let model = run.model.clone();
         let keys: Vec<String> = recorded(&model).flat_map(|variable| model.part_keys(&variable)).collect();

@@ -270,6 +270,7 @@ pub(super) fn from_v1(model: &Model, old: &v1::Run) -> Option<v2::Run> {
             last_change: progress.search.last_change,
             flicker: progress.search.flicker,
         },
+        parts: v2::Parts { keeps_common_step: true, ..Default::default() },
         has_warned_of_stiffness: !progress.warnings.is_empty(),
         warnings: progress.warnings.clone(),
         diagnostic_columns: progress.diagnostics.clone(),

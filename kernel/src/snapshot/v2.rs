@@ -28,6 +28,8 @@ pub(crate) struct Run {
     pub crossings: Crossings,
     pub jumps: Jumps,
     pub faults: Faults,
+    #[serde(default)]
+    pub parts: Parts,
     pub warnings: Vec<String>,
     pub has_warned_of_stiffness: bool,
     /// The module and the name of each diagnostic that has a column.
@@ -143,6 +145,18 @@ pub(crate) struct Pace {
     pub shrinking: u32,
     pub longest: f64,
     pub last: f64,
+}
+
+/// Whether the model's independent parts take their own steps.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Parts {
+    pub backlog: u64,
+    pub steps_at_last_cut: u64,
+    /// The length of the next window; 0 while there is a common step.
+    pub window: f64,
+    /// For each part, in the order of their first states.
+    pub next_steps: Vec<f64>,
+    pub keeps_common_step: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -11,6 +11,7 @@ mod machines;
 mod missions;
 mod operations;
 mod optimize;
+mod parts;
 mod properties;
 mod resume;
 mod reuse;

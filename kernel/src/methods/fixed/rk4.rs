@@ -195,6 +195,7 @@ impl BatchStepper for BatchRk4 {
             error: 0.0.into(),
             evaluations: 4.0.into(),
             at_stability_limit: 0.0.into(),
+            trend: 1.0.into(),
         })
     }
 

@@ -23,8 +23,8 @@ pub(super) trait Half<R>: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<O
     fn splat(number: R) -> Self;
     fn constant(numbers: &[f64; HALF]) -> Self;
     fn load(numbers: &[R; HALF]) -> Self;
-    /// `self + column * factor`, node by node, so that few products are held at once.
-    fn add_scaled(self, column: &Column, factor: R) -> Self;
+    /// The sum of some columns, each times its factor. There must be one at least.
+    fn combine<'a>(terms: impl Iterator<Item = (&'a Column, R)> + Clone) -> Self;
     /// For numbers that are stored, or all used alike. Picking single ones from the result makes LLVM split the sums that
     /// made them into scalar instructions, which the `low-orbit` benchmark shows; use [`Half::apart`] for that.
     fn numbers(self) -> [R; HALF];
@@ -57,8 +57,13 @@ impl Half<f64> for Lanes<HALF> {
     }
 
     #[inline(always)]
-    fn add_scaled(self, column: &Column, factor: f64) -> Self {
-        self + Self(column.0) * factor
+    fn combine<'a>(mut terms: impl Iterator<Item = (&'a Column, f64)> + Clone) -> Self {
+        let (column, factor) = terms.next().expect("there is a term");
+        let mut sum = Self(column.0) * factor;
+        for (column, factor) in terms {
+            sum += Self(column.0) * factor;
+        }
+        sum
     }
 
     #[inline(always)]
@@ -127,9 +132,20 @@ impl Half<Pack> for Packs {
         Self(*numbers)
     }
 
+    /// Four nodes at a time, since the sums of all eight would take every register that AVX2 has.
     #[inline(always)]
-    fn add_scaled(self, column: &Column, factor: Pack) -> Self {
-        Self(each!(node => self.0[node] + factor * column.0[node]))
+    fn combine<'a>(terms: impl Iterator<Item = (&'a Column, Pack)> + Clone) -> Self {
+        #[inline(always)]
+        fn four<'a, const FIRST: usize>(mut terms: impl Iterator<Item = (&'a Column, Pack)>) -> [Pack; 4] {
+            let (column, factor) = terms.next().expect("there is a term");
+            let mut sums = each!(node => factor * column.0[FIRST + node]; 0 1 2 3);
+            for (column, factor) in terms {
+                sums = each!(node => sums[node] + factor * column.0[FIRST + node]; 0 1 2 3);
+            }
+            sums
+        }
+        let ([a, b, c, d], [e, f, g, h]) = (four::<0>(terms.clone()), four::<4>(terms));
+        Self([a, b, c, d, e, f, g, h])
     }
 
     #[inline(always)]
@@ -147,25 +163,24 @@ impl Half<Pack> for Packs {
 /// across it instead of along it.
 #[inline(always)]
 pub(super) fn apply<R: Nodal>(matrix: &[[Column; 2]], row: &[R; NODES]) -> [R::Half; 2] {
-    let (constant, splat, [for_sum, for_difference]) = (R::Half::constant, R::Half::splat, &matrix[0]);
     let row = &row[HALF - matrix.len()..HALF + matrix.len()];
-    let mut of_sums = constant(&for_sum.0) * splat(row[0] + row[row.len() - 1]);
-    let mut of_differences = constant(&for_difference.0) * splat(row[0] - row[row.len() - 1]);
-    for (([for_sum, for_difference], &early), &late) in matrix.iter().zip(row).zip(row.iter().rev()).skip(1) {
-        of_sums = of_sums.add_scaled(for_sum, early + late);
-        of_differences = of_differences.add_scaled(for_difference, early - late);
-    }
-    [of_sums, of_differences]
+    let pairs = matrix.iter().zip(row).zip(row.iter().rev());
+    [
+        R::Half::combine(pairs.clone().map(
+            #[inline(always)]
+            |(([column, _], &early), &late)| (column, early + late),
+        )),
+        R::Half::combine(pairs.map(
+            #[inline(always)]
+            |(([_, column], &early), &late)| (column, early - late),
+        )),
+    ]
 }
 
 /// A plain matrix, with a column for each of the values.
 #[inline(always)]
 pub(super) fn apply_to_half<R: Nodal>(matrix: &[Column], values: &[R; HALF]) -> R::Half {
-    let mut sum = R::Half::constant(&matrix[0].0) * R::Half::splat(values[0]);
-    for (column, &value) in matrix.iter().zip(values).skip(1) {
-        sum = sum.add_scaled(column, value);
-    }
-    sum
+    R::Half::combine(matrix.iter().zip(values.iter().copied()))
 }
 
 #[inline(always)]

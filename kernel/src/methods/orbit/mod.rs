@@ -86,10 +86,14 @@ impl Stepper for Orbit {
     fn accept(&mut self, _: Span, next: &[f64], rates: &mut Vec<f64>) {
         let positions = self.sweeps.scheme.positions;
         let (velocities, forced) = rates.split_at_mut(positions);
-        let (last_rates, slopes) = self.sweeps.last.split_at(forced.len());
+        let (last_rates, slopes) = self.sweeps.last[..next.len()].split_at(forced.len());
         velocities.copy_from_slice(&next[positions..2 * positions]);
         forced.copy_from_slice(last_rates);
         slopes.clone_into(&mut self.slopes);
+    }
+
+    fn trend(&self) -> f64 {
+        self.sweeps.last[self.sweeps.last.len() - 1]
     }
 
     fn forget(&mut self) {

@@ -19,14 +19,14 @@ pub(in crate::methods) struct Sweeps<R> {
     /// The forced rates at the nodes, and room for those at the early ones.
     pub(super) rates: Arena<R>,
     early_rates: Arena<R>,
-    /// The forced rates at the step's end, then the slopes of the accelerations there.
+    /// The forced rates at the step's end, then the slopes of the accelerations there, and then the step's trend.
     pub(super) last: Arena<R>,
 }
 
 impl<R: Number> Sweeps<R> {
     pub fn new(dynamics: &Dynamics) -> Self {
         let forced = dynamics.size - dynamics.positions;
-        let [rates, early_rates, last] = [forced * NODES, forced * HALF, dynamics.size].map(Arena::new);
+        let [rates, early_rates, last] = [forced * NODES, forced * HALF, dynamics.size + 1].map(Arena::new);
         Self { scheme: Scheme::new(dynamics), rates, early_rates, last }
     }
 
@@ -86,5 +86,5 @@ pub(super) fn solve<R: Nodal, E: Equations<R>>(
         next.iter_mut().zip(span.state).for_each(|(next, &start)| *next = select(lanes.solved, *next, start));
     }
 
-    Ok(Attempted { error, evaluations: sweeps * NODES as f64, at_stability_limit: 0.0.into() })
+    Ok(Attempted { error, evaluations: sweeps * NODES as f64, at_stability_limit: 0.0.into(), trend: last[next.len()] })
 }

@@ -49,8 +49,12 @@ impl Radau {
     /// defects that are over `least_part` of the earlier ones count.
     fn largest_defect(&self, stage: usize, span: Span, stride: usize, least_part: f64) -> f64 {
         let (defects, earlier) = (&self.defects[stage * self.size..], &self.earlier_defects[stage * self.size..]);
-        let counts = |&at: &usize| least_part == 0.0 || defects[at].abs() > least_part * earlier[at].abs();
-        let sizes = (0..self.size).step_by(stride).filter(counts).map(|at| (defects[at] * self.weights[at]).abs());
-        span.length().abs() * sizes.fold(0.0, f64::max)
+        let sizes = defects.iter().zip(earlier).zip(&self.weights).map(|((defect, earlier), weight)| {
+            let counts = least_part == 0.0 || defect.abs() > least_part * earlier.abs();
+            // Numbers that are not negative are in the order of their bits, and a maximum of integers vectorises.
+            if counts { ((defect * weight).abs() as f32).to_bits() as i32 } else { 0 }
+        });
+        let largest = if stride == 1 { sizes.fold(0, i32::max) } else { sizes.step_by(stride).fold(0, i32::max) };
+        span.length().abs() * f64::from(f32::from_bits(largest as u32))
     }
 }

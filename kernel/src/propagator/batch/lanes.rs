@@ -17,7 +17,7 @@ use sunkeel_sdk::Real;
 /// With more slots than this, a model has groups enough to fill the lanes, and its copies would not fit in the cache.
 const MOST_SLOTS: usize = 500;
 
-pub(super) struct Lanes {
+pub(in crate::propagator) struct Lanes {
     stepper: Box<dyn BatchStepper>,
     dynamics: BatchDynamics,
     autotuner: Autotuner,
@@ -73,7 +73,7 @@ impl Lanes {
             slopes,
             next,
             end: zero,
-            attempted: Attempted { error: zero, evaluations: zero, at_stability_limit: zero },
+            attempted: Attempted { error: zero, evaluations: zero, at_stability_limit: zero, trend: zero },
             growths: [0.0; Pack::LANES],
             is_shared: [false; Pack::LANES],
             is_resident: [false; Pack::LANES],
@@ -89,6 +89,17 @@ impl Lanes {
 
     pub fn profile(&self) -> &Profile {
         &self.dynamics.stopwatch.profile
+    }
+
+    /// The profile since the last time of asking.
+    pub fn take_profile(&mut self) -> Profile {
+        let fresh = self.profile().clone().scaled_to(0.0);
+        std::mem::replace(&mut self.dynamics.stopwatch.profile, fresh)
+    }
+
+    /// A lane is to be used by another propagator than before.
+    pub fn note_new_run(&mut self, lane: usize) {
+        self.dynamics.forget_source(lane);
     }
 
     /// Makes this many attempts of each run, or fewer if one ends.
@@ -205,7 +216,7 @@ impl Attempts for Lanes {
             return Alone.commit(lane, propagator, error);
         }
         if propagator.integrator.dt.is_none() {
-            propagator.choose_next_step(self.growths[lane]);
+            propagator.choose_next_step(self.growths[lane], self.attempted.trend.lane(lane));
             propagator.integrator.note_stability(self.attempted.at_stability_limit.lane(lane) > 0.0);
         }
         propagator.reach(propagator.trial.end, true);

@@ -11,7 +11,7 @@ use super::Propagator;
 use super::step_loop::Member;
 use crate::evaluate::Pack;
 use crate::{BadInput, Beacon, Model, Outcome, Profile, Recorder, Sighting, Supervision, Variable};
-use lanes::Lanes;
+pub(super) use lanes::Lanes;
 use std::io;
 use std::sync::Arc;
 use sunkeel_sdk::Real;

@@ -1,7 +1,7 @@
 //! Points in the unit cube for an ensemble's draws. Any point can be had without those before it.
 
-use rand_chacha::ChaCha8Rng;
-use rand_chacha::rand_core::{RngCore, SeedableRng};
+use chacha20::ChaCha8Rng;
+use chacha20::rand_core::{Rng, SeedableRng};
 use std::f64::consts::{FRAC_1_SQRT_2, TAU};
 
 /// How an ensemble's draws are spread.
