@@ -40,7 +40,7 @@ pub(super) fn of(prepared: &Prepared) -> Identity {
 pub(super) fn changes(old: &Identity, new: &Identity, start: f64) -> Vec<String> {
     let keys: BTreeSet<&String> = old.values.keys().chain(new.values.keys()).collect();
     let shown = |values: &BTreeMap<String, String>, key: &str| values.get(key).cloned().unwrap_or("absent".into());
-    // A later version may do with a built-in provider what an earlier one did itnew.
+    // A later version may do with a built-in provider what an earlier one did itself.
     let is_new_provider = |key: &str| {
         let name = key.strip_prefix("the library of ").unwrap_or_default();
         name == "`elements`" && !old.values.contains_key(key)

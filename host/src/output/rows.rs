@@ -27,7 +27,7 @@ pub(crate) struct Lines(pub Vec<u8>);
 impl Lines {
     /// The shortest digits that read back as the same number.
     pub fn number(&mut self, number: f64) -> &mut Self {
-        self.0.extend(zmij::Buffer::new().format(number).as_bytes());
+        self.0.extend_from_slice(zmij::Buffer::new().format(number).as_bytes());
         self.0.push(b',');
         self
     }

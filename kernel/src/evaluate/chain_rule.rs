@@ -118,13 +118,24 @@ fn add_scaled(sum: &mut [f64], factor: f64, term: &[f64]) {
 
 #[multiversion(targets("x86_64+avx2"))]
 fn multiply(chain_rule: &ChainRule, width: usize, stage: &[f64], stride: usize, rates: &mut [f64]) {
+    let (directions, of_states) = (stride - 1, stage.chunks_exact(stride).map(|state| &state[1..]));
+    let columns = of_states.chain(chain_rule.tangents.chunks_exact(directions));
     let rows = chain_rule.rates.iter().step_by(width).zip(chain_rule.jacobian.chunks_exact(width));
+    let mut terms: [(f64, &[f64]); MOST_COLUMNS] = [(0.0, &[]); MOST_COLUMNS];
     for (rate, (&value, row)) in rates.chunks_exact_mut(stride).zip(rows) {
-        rate.fill(0.0);
+        let mut count = 0;
+        for term in row.iter().copied().zip(columns.clone()).filter(|&(entry, _)| entry != 0.0) {
+            (terms[count], count) = (term, count + 1);
+        }
         rate[0] = value;
-        let of_states = stage.chunks_exact(stride).map(|state| &state[1..]);
-        for (&entry, tangents) in row.iter().zip(of_states.chain(chain_rule.tangents.chunks_exact(stride - 1))) {
-            add_scaled(&mut rate[1..], entry, tangents);
+        // There are more directions than a block has, and the last block overlaps the one before.
+        for first in (0..directions).step_by(BLOCK).map(|first| first.min(directions - BLOCK)) {
+            let mut sums = [0.0; BLOCK];
+            for &(entry, tangents) in &terms[..count] {
+                let tangents = &tangents[first..][..BLOCK];
+                (0..BLOCK).for_each(|i| sums[i] += entry * tangents[i]);
+            }
+            rate[1 + first..][..BLOCK].copy_from_slice(&sums);
         }
     }
 }

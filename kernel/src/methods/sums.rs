@@ -51,8 +51,7 @@ fn long(out: &mut [f64], base: &[f64], scale: f64, terms: &[(usize, f64)], vecto
 #[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
 pub(crate) fn copy_lanes(mask: PackMask, from: &[Pack], to: &mut [Pack]) {
     for (to, &from) in to.iter_mut().zip(from) {
-        *to = select(mask, from, *to);
-        // Without this, LLVM vectorises across the packs with gather instructions, which slows `ensemble`.
-        std::hint::black_box(());
+        // Without `black_box`, LLVM makes gathers or masked stores, which slow `ensemble`.
+        *to = select(mask, from, *std::hint::black_box(&*to));
     }
 }

@@ -4,10 +4,11 @@
 use std::cell::RefCell;
 use std::ffi::{CStr, c_char};
 use std::ptr::null;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use sunkeel_sdk::Description;
 use sunkeel_sdk::abi::abi_stable::StableAbi;
 use sunkeel_sdk::abi::abi_stable::abi_stability::abi_checking::check_layout_compatibility;
+use sunkeel_sdk::abi::abi_stable::type_layout::TypeLayout;
 use sunkeel_sdk::abi::extensions::{self, DirectTable, EvaluateTable};
 use sunkeel_sdk::abi::{Batch, BatchRef, Evaluate, ModuleBox, report};
 use sunkeel_sdk::description::SystemDescription;
@@ -76,6 +77,21 @@ pub(crate) struct Entry {
     pub instance: *const (),
 }
 
+/// The addresses of the pairs of layouts, ours and one module's, that are known to agree. Comparing them is slow.
+#[derive(Default)]
+pub(super) struct CheckedLayouts(Mutex<Vec<[usize; 2]>>);
+
+impl CheckedLayouts {
+    fn agree(&self, ours: &'static TypeLayout, theirs: &'static TypeLayout) -> bool {
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let addresses = [ours, theirs].map(|layout| std::ptr::from_ref(layout).addr());
+        let is_new = !known.contains(&addresses);
+        let agree = !is_new || check_layout_compatibility(ours, theirs).is_ok();
+        known.extend((is_new && agree).then_some(addresses));
+        agree
+    }
+}
+
 pub(crate) struct Instance {
     /// Entries point at it. Unlike a `Box`, an `Arc` can be moved without making such pointers invalid.
     module: Arc<ModuleBox>,
@@ -93,25 +109,25 @@ unsafe impl Sync for Entry {}
 
 impl Instance {
     /// `module` has been initialized.
-    pub(super) fn new(module: ModuleBox, description: &Description) -> Result<Self, String> {
+    pub(super) fn new(module: ModuleBox, description: &Description, layouts: &CheckedLayouts) -> Result<Self, String> {
         let none = [None; Role::COUNT];
         let mut this = Self { module: Arc::new(module), direct: None, values: none, duals: none, warnings: Vec::new() };
-        this.direct = this.extension::<DirectTable>(extensions::DIRECT)?;
+        this.direct = this.extension::<DirectTable>(extensions::DIRECT, layouts)?;
         let instance = Arc::as_ptr(&this.module).cast();
         this.values[Role::Rates as usize] = Some(Entry { evaluate: compute_derivatives, instance });
         this.values[Role::Diagnostics as usize] = Some(Entry { evaluate: diagnostics, instance });
         for (role, plain, dual) in Role::EXTENSIONS {
             if let Some(name) = plain {
-                this.values[role as usize] = this.entry_named(name)?;
+                this.values[role as usize] = this.entry_named(name, layouts)?;
                 if this.entry(role).is_none() && description.systems.iter().any(|system| role.is_needed_by(system)) {
                     return Err(format!("its description needs the extension `{name}`, which it does not offer"));
                 }
             }
             if let Some(name) = dual {
-                this.duals[role as usize] = this.entry_named(name)?;
+                this.duals[role as usize] = this.entry_named(name, layouts)?;
             }
         }
-        this.warnings = this.entry_named(extensions::WARNINGS)?.map(ask_for_warnings).unwrap_or_default();
+        this.warnings = this.entry_named(extensions::WARNINGS, layouts)?.map(ask_for_warnings).unwrap_or_default();
         Ok(this)
     }
 
@@ -132,13 +148,19 @@ impl Instance {
         Some(Entry { evaluate: direct.evaluate?, instance: direct.instance })
     }
 
-    fn entry_named(&self, name: &str) -> Result<Option<Entry>, String> {
-        Ok(self.extension::<EvaluateTable>(name)?.map(|(table, instance)| Entry { evaluate: table.evaluate, instance }))
+    fn entry_named(&self, name: &str, layouts: &CheckedLayouts) -> Result<Option<Entry>, String> {
+        Ok(self
+            .extension::<EvaluateTable>(name, layouts)?
+            .map(|(table, instance)| Entry { evaluate: table.evaluate, instance }))
     }
 
-    fn extension<T: StableAbi + Copy>(&self, name: &str) -> Result<Option<(T, *const ())>, String> {
+    fn extension<T: StableAbi + Copy>(
+        &self,
+        name: &str,
+        layouts: &CheckedLayouts,
+    ) -> Result<Option<(T, *const ())>, String> {
         let Some(extension) = self.module.extension(name.into()).into_option() else { return Ok(None) };
-        if extension.table.is_null() || check_layout_compatibility(T::LAYOUT, extension.layout).is_err() {
+        if extension.table.is_null() || !layouts.agree(T::LAYOUT, extension.layout) {
             return Err(format!("its extension `{name}` was built for another ABI"));
         }
         // SAFETY: the layouts agree.

@@ -20,6 +20,7 @@ pub struct Plugin {
     /// The same, as the module gave it.
     text: Arc<str>,
     create: Arc<dyn Fn() -> ModuleBox + Send + Sync>,
+    layouts: Arc<instance::CheckedLayouts>,
     is_standard: bool,
 }
 
@@ -30,7 +31,13 @@ impl Plugin {
         let description = parse(&text)?;
         check::check(&description)
             .map_err(|cause| format!("the description of `{}` is not valid: {cause}", description.name))?;
-        Ok(Self { description: Arc::new(description), text: text.into(), create: Arc::new(create), is_standard: false })
+        Ok(Self {
+            description: Arc::new(description),
+            text: text.into(),
+            create: Arc::new(create),
+            layouts: Arc::default(),
+            is_standard: false,
+        })
     }
 
     /// A module that is linked into the program.
@@ -61,7 +68,7 @@ impl Plugin {
         }
         let setup = serde_json::to_string(setup).map_err(|error| error.to_string())?;
         module.initialize(setup.as_str().into()).into_result().map_err(String::from)?;
-        Instance::new(module, &self.description)
+        Instance::new(module, &self.description, &self.layouts)
     }
 }
 

@@ -21,7 +21,8 @@ fn balls(rest: &str) -> Desk {
             -GRAVITY
         )
     };
-    let head = "time.end = 60\nsolver = { method = 'dop853', dt = 0.5, rtol = 1e-11, atol = 1e-11 }\nmodules.loads = {}";
+    let head =
+        "time.end = 60\nsolver = { method = 'dop853', dt = 0.5, rtol = 1e-11, atol = 1e-11 }\nmodules.loads = {}";
     Desk::with(&format!("{head}\noutput.interval = 0.25\n{rest}\n{}", String::from_iter((0..BALLS).map(ball))))
 }
 
@@ -47,7 +48,8 @@ fn assert_balls_follow_their_closed_form(desk: &Desk, end: f64) {
         assert_near(&desk.column("out/trajectory.csv", &key), &expected, 1e-5);
         assert_near(&numbers(&summary["final"][&key]), &[position(ball, end)], 1e-6);
         let own = names.iter().zip(&at).filter(|(name, _)| **name == format!("bounce{ball}"));
-        let bounces = (0..).map(|count| f64::from(2 * count + 1) * fall_time(ball)).take_while(|&time| time < end.abs());
+        let bounces =
+            (0..).map(|count| f64::from(2 * count + 1) * fall_time(ball)).take_while(|&time| time < end.abs());
         assert_near(&Vec::from_iter(own.map(|(_, time)| time.abs())), &Vec::from_iter(bounces), 1e-6);
     }
 }
@@ -73,9 +75,14 @@ fn a_backward_run_is_split_too() {
 
 #[test]
 fn an_event_of_one_part_stops_them_all_at_its_time() {
-    let desk = balls("states.clock = { start = 0, rate = \"= 1 / '1 s'\" }\n[[events]]\nname = 'late'\nwatch = 'states.clock'\ncrosses = 41.3\naction = 'stop'");
+    let desk = balls(
+        "states.clock = { start = 0, rate = \"= 1 / '1 s'\" }\n[[events]]\nname = 'late'\nwatch = 'states.clock'\ncrosses = 41.3\naction = 'stop'",
+    );
     desk.run("out", &[]).expect(0, &[]);
-    assert_eq!([&desk.summary("out")["status"], &desk.summary("out")["parts"]], [&Value::from("stopped"), &(BALLS + 1).into()]);
+    assert_eq!(
+        [&desk.summary("out")["status"], &desk.summary("out")["parts"]],
+        [&Value::from("stopped"), &(BALLS + 1).into()]
+    );
     assert_balls_follow_their_closed_form(&desk, 41.3);
 }
 
@@ -108,7 +115,9 @@ fn threads_rows_and_extending_change_no_byte() {
         (summary["final"].clone(), summary["steps"].clone(), desk.read(&format!("{out}/events.csv")))
     };
     for method in ["solver.method=dop853", "solver.method=rk4"] {
-        let run = |out: &str, flags: &[&str]| desk.run(out, &[&["--set", method, "--set", "time.end=900"], flags].concat()).expect(0, &[]);
+        let run = |out: &str, flags: &[&str]| {
+            desk.run(out, &[&["--set", method, "--set", "time.end=900"], flags].concat()).expect(0, &[])
+        };
         run("whole", &["--force", "--threads", "1"]);
         run("threads", &["--force", "--threads", "3"]);
         run("sparse", &["--force", "--set", "output.interval=7"]);
@@ -119,6 +128,14 @@ fn threads_rows_and_extending_change_no_byte() {
         }
         assert!(desk.read("extended/trajectory.csv") == desk.read("whole/trajectory.csv"), "{method}");
     }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_run_killed_at_random_moments_resumes_to_the_same_bytes() {
+    let desk = balls("checkpoint.every = '5 ms'");
+    crate::resume::harass(&desk, &["--set", "time.end=6000", "--set", "output.interval=5"], "trajectory.csv", 1);
+    assert_eq!(desk.summary("whole")["parts"], BALLS);
 }
 
 /// Sails that each have another steering law, with burns, a station, a shared input and a range between two of them.
@@ -155,7 +172,8 @@ fn a_constellation_gives_the_files_of_the_common_step() {
     assert_eq!([&desk.summary("out")["parts"], &desk.summary("common")["parts"]], [&30.into(), &Value::Null]);
     let compare = |file: &str, column: &str, within: f64| {
         let [own, common] = ["out", "common"].map(|out| desk.cells(&format!("{out}/{file}"), column));
-        let [own, common] = [own, common].map(|cells| Vec::from_iter(cells.iter().map(|cell| cell.parse().unwrap_or(0.0))));
+        let [own, common] =
+            [own, common].map(|cells| Vec::from_iter(cells.iter().map(|cell| cell.parse().unwrap_or(0.0))));
         assert!(own.len() > 20, "{file}");
         assert_near(&own, &common, within);
     };
@@ -186,7 +204,10 @@ fn sampled_controllers_and_inputs_of_single_parts_keep_their_times() {
         )
     };
     let head = "time.end = 12\nsolver = { method = 'tsit5', rtol = 1e-10, atol = 1e-12 }\noutput.interval = 0.1";
-    let desk = Desk::with(&format!("{head}\nmodules = {{ controller = {{}}, loads = {{}} }}\n{}", String::from_iter((0..12).map(rig))));
+    let desk = Desk::with(&format!(
+        "{head}\nmodules = {{ controller = {{}}, loads = {{}} }}\n{}",
+        String::from_iter((0..12).map(rig))
+    ));
     desk.install("controller").run("out", &[]).expect(0, &[]);
     desk.run("common", &["--set", "output.telemetry=true"]).expect(0, &[]);
     assert_eq!(desk.summary("out")["parts"], 12);

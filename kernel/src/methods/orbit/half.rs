@@ -7,7 +7,7 @@
 use crate::evaluate::{Number, Pack};
 use std::hint::black_box;
 use std::ops::{Add, Mul, Sub};
-use sunkeel_sdk::Lanes;
+use sunkeel_sdk::{Lanes, Mask};
 
 pub(super) const NODES: usize = 16;
 pub(super) const HALF: usize = NODES / 2;
@@ -185,7 +185,14 @@ pub(super) fn apply_to_half<R: Nodal>(matrix: &[Column], values: &[R; HALF]) -> 
 
 #[inline(always)]
 pub(super) fn store_half<R: Nodal>(active: R::Mask, new: [R; HALF], old: &mut [R; HALF]) {
-    *old = each!(node => pick(active, new[node], old[node]));
+    if R::LANES == 1 || !(!active).any() {
+        // A run that is alone stops as soon as it is not active.
+        *old = new;
+    } else {
+        // Without `black_box`, LLVM makes masked stores, which on AMD's Zen 3 nearly double the time of `ensemble`.
+        let kept = black_box(&*old);
+        *old = each!(node => R::select(active, new[node], kept[node]));
+    }
 }
 
 /// Stores the values at the early nodes and those at their mirror images, in the lanes that are `active`.
@@ -200,10 +207,4 @@ pub(super) fn store<R: Nodal>(active: R::Mask, early: [R; HALF], late: [R; HALF]
 #[inline(always)]
 pub(super) fn fill<R: Nodal>(early: R::Half, late: R::Half, row: &mut [R; NODES]) {
     store(R::from(0.0).le(0.0), early.numbers(), late.numbers(), row);
-}
-
-/// A run that is alone stops as soon as it is not active.
-#[inline(always)]
-fn pick<R: Nodal>(active: R::Mask, new: R, old: R) -> R {
-    if R::LANES == 1 { new } else { R::select(active, new, old) }
 }

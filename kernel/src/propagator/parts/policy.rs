@@ -5,7 +5,7 @@ use crate::snapshot::v2;
 /// A run is split when its backlog of cuts reaches this.
 const SPLITTING_BACKLOG: u64 = 16;
 /// How many cuts a step that has none makes up for. A fixed step is cheap, and more of a part's time is then overhead.
-const CUTS_PER_ADAPTIVE_STEP: u64 = 2;
+const CUTS_PER_ADAPTIVE_STEP: u64 = 1;
 const CUTS_PER_FIXED_STEP: u64 = 8;
 /// The steps of an average part in one window, and in the first. Opening a window costs each part a few.
 const STEPS_PER_WINDOW: f64 = 256.0;

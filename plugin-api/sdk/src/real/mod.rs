@@ -35,9 +35,22 @@ macro_rules! functions {
         $(#[$doc])*
         #[inline(always)]
         fn $name(self) -> Self {
-            self.map($function).with_slope(self, |$x, $y| $slope)
+            let slope = |$x: f64, $y: f64| $slope;
+            if Self::LANES == 1 { self.map($function).with_slope(self, slope) } else { in_lanes(self, $function, slope) }
         }
     )*};
+}
+
+/// An elementary function of several lanes. Those of a dual number are as a rule one value in several directions.
+#[inline(never)]
+fn in_lanes<R: Real>(x: R, function: fn(f64) -> f64, slope: fn(f64, f64) -> f64) -> R {
+    let first = x.lane(0);
+    if !R::DUAL || (1..R::LANES).any(|lane| x.lane(lane).to_bits() != first.to_bits()) {
+        return x.map(function).with_slope(x, slope);
+    }
+    let value = function(first);
+    let slope = if (0..R::LANES).any(|lane| x.tangent(lane) != 0.0) { slope(first, value) } else { 0.0 };
+    R::from(value).with_slope(x, |_, _| slope)
 }
 
 /// One `f64`, several at once, or either with a derivative. A plain number goes on the right: `x * 2.0`.
