@@ -180,7 +180,7 @@ impl Sqp {
         let (violation, cost) = (largest(offsets.iter().copied()), self.penalty / 2.0 * dot(&offsets, &offsets));
         if self.is_feasible(program) && cost <= 10.0 * accuracy {
             self.small_steps = if promised > accuracy { 0 } else { self.small_steps + 1 };
-            return (self.small_steps > 2 || promised <= 1e-4 * accuracy).then_some(Status::Solved);
+            return (self.small_steps > 1 || promised <= 1e-4 * accuracy).then_some(Status::Solved);
         }
         if promised > accuracy.max(0.03 * cost.min(1.0 + 0.01 * cost)) {
             return None;

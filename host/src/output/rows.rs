@@ -19,6 +19,8 @@ pub(crate) fn event_columns(dates: Option<Epoch>) -> Vec<&'static str> {
 pub(crate) const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 
 const BUFFER: usize = 1 << 16;
+/// Room for a number and its comma.
+pub(crate) const CELL: usize = 25;
 
 /// Rows being put together.
 #[derive(Default)]
@@ -27,8 +29,19 @@ pub(crate) struct Lines(pub Vec<u8>);
 impl Lines {
     /// The shortest digits that read back as the same number.
     pub fn number(&mut self, number: f64) -> &mut Self {
-        self.0.extend_from_slice(zmij::Buffer::new().format(number).as_bytes());
-        self.0.push(b',');
+        self.numbers(&[number])
+    }
+
+    /// The same for several. Making room once for all of them shows in the `rows` benchmark.
+    pub fn numbers(&mut self, numbers: &[f64]) -> &mut Self {
+        let (mut end, mut digits) = (self.0.len(), zmij::Buffer::new());
+        self.0.resize(end + CELL * numbers.len(), b',');
+        for &number in numbers {
+            let text = digits.format(number).as_bytes();
+            self.0[end..end + text.len()].copy_from_slice(text);
+            end += text.len() + 1;
+        }
+        self.0.truncate(end);
         self
     }
 
@@ -188,7 +201,7 @@ impl Recorder for Streams {
         let Some(rows) = &mut self.rows else { return Ok(()) };
         match &self.format {
             Some(format) => format.row(values, &mut rows.lines),
-            None => values.iter().fold(&mut rows.lines, |line, &value| line.number(value)).end(),
+            None => rows.lines.numbers(values).end(),
         }
         for (file, write) in &mut self.side_files {
             write(values, &mut file.lines);

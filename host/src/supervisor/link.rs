@@ -24,7 +24,7 @@ pub(super) fn send(path: &Path, message: &impl Serialize) -> Result<(), Error> {
 }
 
 pub(super) fn receive<T: DeserializeOwned>(path: &Path) -> Option<T> {
-    crate::output::checkpoint::decode(&fs::read(path).ok()?).ok()
+    rmp_serde::from_slice(&fs::read(path).ok()?).ok()
 }
 
 /// All zeros when a worker starts.

@@ -4,15 +4,17 @@
 //! parameters. The modules then differentiate by those few, and the rest is a product of matrices. The `sail-transfer`
 //! benchmark shows the gain.
 
+use super::arena::{Number, Pack};
 use super::derivatives::run_dual;
 use super::dynamics::Dynamics;
 use super::task::Task;
 use super::workspace::Workspace;
 use crate::model::Slot;
 use multiversion::multiversion;
+use sunkeel_sdk::Real;
 
 /// The Jacobian's columns are rounded up to whole SIMD blocks. With more than the most, the product costs what it saves.
-const BLOCK: usize = 8;
+const BLOCK: usize = Pack::LANES;
 const MOST_COLUMNS: usize = 32;
 
 #[derive(Default)]
@@ -116,26 +118,29 @@ fn add_scaled(sum: &mut [f64], factor: f64, term: &[f64]) {
     }
 }
 
+/// Its loops are plain ones, since adapters with closures are not inlined into a function with target features.
 #[multiversion(targets("x86_64+avx2"))]
 fn multiply(chain_rule: &ChainRule, width: usize, stage: &[f64], stride: usize, rates: &mut [f64]) {
-    let (directions, of_states) = (stride - 1, stage.chunks_exact(stride).map(|state| &state[1..]));
-    let columns = of_states.chain(chain_rule.tangents.chunks_exact(directions));
-    let rows = chain_rule.rates.iter().step_by(width).zip(chain_rule.jacobian.chunks_exact(width));
+    let (directions, states) = (stride - 1, stage.len() / stride);
     let mut terms: [(f64, &[f64]); MOST_COLUMNS] = [(0.0, &[]); MOST_COLUMNS];
-    for (rate, (&value, row)) in rates.chunks_exact_mut(stride).zip(rows) {
+    for (row, rate) in rates.chunks_exact_mut(stride).enumerate() {
         let mut count = 0;
-        for term in row.iter().copied().zip(columns.clone()).filter(|&(entry, _)| entry != 0.0) {
-            (terms[count], count) = (term, count + 1);
+        for column in 0..states + chain_rule.parameters.len() {
+            let tangents = match column.checked_sub(states) {
+                None => &stage[column * stride + 1..],
+                Some(parameter) => &chain_rule.tangents[parameter * directions..],
+            };
+            terms[count] = (chain_rule.jacobian[row * width + column], tangents);
+            count += usize::from(terms[count].0 != 0.0);
         }
-        rate[0] = value;
-        // There are more directions than a block has, and the last block overlaps the one before.
-        for first in (0..directions).step_by(BLOCK).map(|first| first.min(directions - BLOCK)) {
-            let mut sums = [0.0; BLOCK];
+        rate[0] = chain_rule.rates[row * width];
+        for block in 0..directions.div_ceil(BLOCK) {
+            // There are more directions than a block has, and the last block overlaps the one before.
+            let (first, mut sums) = ((block * BLOCK).min(directions - BLOCK), Pack::from(0.0));
             for &(entry, tangents) in &terms[..count] {
-                let tangents = &tangents[first..][..BLOCK];
-                (0..BLOCK).for_each(|i| sums[i] += entry * tangents[i]);
+                sums += Pack::view(&tangents[first..])[0] * entry;
             }
-            rate[1 + first..][..BLOCK].copy_from_slice(&sums);
+            Pack::view_mut(&mut rate[1 + first..])[0] = sums;
         }
     }
 }

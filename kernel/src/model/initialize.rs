@@ -5,6 +5,7 @@ use super::tables::Tables;
 use crate::error::split_refusal;
 use crate::plugin::{Instance, PANICKED};
 use crate::{BadInput, FaultKind, Plugin, Scenario, SkippedCall, Supervision};
+use std::sync::Arc;
 use sunkeel_sdk::description::FORMAT;
 use sunkeel_sdk::{Kind, Setup, SystemSetup};
 
@@ -16,7 +17,7 @@ pub(crate) struct ActiveModule {
     pub enabled: bool,
     pub stop_on_failure: bool,
     /// `Err` if it failed before the run began.
-    pub instance: Result<Instance, SkippedCall>,
+    pub instance: Result<Arc<Instance>, SkippedCall>,
 }
 
 impl ActiveModule {
@@ -81,7 +82,7 @@ fn instance(
     position: usize,
     setup: &Setup,
     supervision: &Supervision,
-) -> Result<Result<Instance, SkippedCall>, BadInput> {
+) -> Result<Result<Arc<Instance>, SkippedCall>, BadInput> {
     let module = &plugin.description().name;
     if let Some(skipped) = supervision.casualties.iter().find(|call| call.module == *module && call.evaluation == 0) {
         return Ok(Err(skipped.clone()));

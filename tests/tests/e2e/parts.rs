@@ -142,7 +142,7 @@ fn a_run_killed_at_random_moments_resumes_to_the_same_bytes() {
 fn constellation() -> Desk {
     let craft = |number: usize| {
         let (a, node, phase) = (7000 + 13 * number, 0.7 * number as f64, 1.9 * number as f64);
-        let steering = ["cone = 0.5", "law = 'raise'", "cone = '= 0.3 * sin(time / \"900 s\")'"][number % 3];
+        let steering = ["cone = 0.5", "law = 'raise'", "cone = \"= 0.3 * sin(time / '900 s')\""][number % 3];
         format!(
             "[entities.s{number}]\nsail = {{ area = 500, {steering} }}
             body = {{ mass = {}, orbit = {{ a = '{a} km', e = 0.01, i = 0.9, raan = {node}, argp = 0, mean_anomaly = {phase} }} }}

@@ -38,11 +38,8 @@ pub(crate) fn encode(part: &impl Serialize) -> Vec<u8> {
     rmp_serde::to_vec_named(part).expect("plain data can be written to memory")
 }
 
-/// With the types erased, the large decoder is compiled once, and not for each struct.
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
-    let mut decoder = rmp_serde::Deserializer::from_read_ref(bytes);
-    erased_serde::deserialize(&mut <dyn erased_serde::Deserializer>::erase(&mut decoder))
-        .map_err(|error| error.to_string())
+    rmp_serde::from_slice(bytes).map_err(|error| error.to_string())
 }
 
 impl Checkpoint {

@@ -78,7 +78,9 @@ impl Half<f64> for Lanes<HALF> {
     }
 }
 
+/// Aligned, since most of them are kept on the stack.
 #[derive(Clone, Copy)]
+#[repr(align(64))]
 pub(super) struct Packs([Pack; HALF]);
 
 impl Nodal for Pack {

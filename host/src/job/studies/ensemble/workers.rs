@@ -6,7 +6,7 @@ use crate::job::journal::Journal;
 use crate::job::monitor::Monitor;
 use crate::job::{Prepared, single};
 use crate::output::columns::Column;
-use crate::output::rows::{Lines, Streams};
+use crate::output::rows::{CELL, Lines, Streams};
 use crate::output::summary::Status;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -20,8 +20,6 @@ use sunkeel_kernel::{Batch, Ensemble, Event, Finished, Outcome, Recorder, Variab
 const SUBMISSION_TIME: Duration = Duration::from_micros(400);
 /// Long members look for an interrupt after this many steps.
 const STEPS_BETWEEN_LOOKS: u64 = 512;
-/// Room for a number and its comma.
-const CELL: usize = 25;
 
 /// A member on its way.
 pub(super) struct MemberRecord {
@@ -125,13 +123,7 @@ impl<'a> Workers<'a> {
         let status = Status::of(&outcome, !faults.is_empty());
         let mut row = Lines(Vec::with_capacity(CELL * (2 + values.len() + last.len())));
         let line = row.integer(number).text(status.name());
-        last[..1]
-            .iter()
-            .chain(&values)
-            .chain(&last[1..])
-            .chain(&columns)
-            .fold(line, |line, &number| line.number(number))
-            .end();
+        line.number(last[0]).numbers(&values).numbers(&last[1..]).numbers(&columns).end();
         let counts = [simulation.steps(), simulation.rejected_steps(), simulation.evaluations()];
         let failure = single::reason(outcome).filter(|_| status == Status::Failed);
         let member =

@@ -90,7 +90,8 @@ struct Question {
 
 impl Optimization {
     fn question(&self, job: &Job, prepared: &Prepared) -> Result<Question, BadInput> {
-        let compiler = Compiler { plugins: self.plugins.clone(), supervision: job.supervision(0) };
+        let plugins = self.plugins.iter().cloned().map(Plugin::reusing_instances).collect();
+        let compiler = Compiler { plugins, supervision: job.supervision(0) };
         let (setup, guess) = Setup::new(&self.request, &self.scenario, &compiler)?;
         let mut root = prepared.document.root.clone();
         root.retain(|name, _| name != SECTION);
