@@ -168,12 +168,23 @@ def lifetime(bench: Bench) -> Figures:
 
 def constellation(bench: Bench) -> Figures:
     """A hundred craft in one scenario for a turn, against every tenth of them alone."""
-    states, field = scenarios.hundred_states(bench.seed), gravity_field(bench.data)
+    states, field = scenarios.low_states(bench.seed, 100), gravity_field(bench.data)
     keys = {name: f"{name}.body.position" for name in list(states)[::10]}
     seconds, together = bench.final(scenarios.constellation(states, field), list(keys.values()))
     alone = [bench.final(scenarios.constellation({name: states[name]}, field), [key]) for name, key in keys.items()]
     require_near(together, np.ravel([position for _, position in alone]), 1)
     return seconds, 10 * sum(time for time, _ in alone)
+
+
+def constellation_size(bench: Bench) -> Figures:
+    """The time for each craft among 10,000, against that among 100."""
+    field = gravity_field(bench.data)
+
+    def for_each(count: int) -> float:
+        scenario = scenarios.constellation(scenarios.low_states(bench.seed, count), field)
+        return bench.final(scenario, ["s0.body.position"])[0] / count
+
+    return for_each(10_000), min(for_each(100) for _ in range(5))
 
 
 def formula(bench: Bench) -> Figures:
@@ -222,6 +233,7 @@ WORKLOADS = {
     "mission": Workload(mission, "brahe", 0.06),
     "lifetime": Workload(lifetime, "our dop853", 0.04),
     "constellation": Workload(constellation, "each alone", 1.0),
+    "constellation-size": Workload(constellation_size, "one of 100", 1.3),
     "formula": Workload(formula, "the compiled module", 2.5),
     "sail-transfer": Workload(sail_transfer, "CasADi with IPOPT", 2.0),
 }

@@ -165,9 +165,9 @@ def decay(state: np.ndarray, field: Path, solver: str, end: float = 3650 * DAY) 
     return fleet({"sat": state}, end, solver, field, 4, 1.5) + stop
 
 
-def hundred_states(seed: int) -> dict[str, np.ndarray]:
+def low_states(seed: int, count: int) -> dict[str, np.ndarray]:
     random = np.random.default_rng(seed)
-    return {f"s{i}": circular(*random.uniform([6900e3, 0, 0, 0], [7200e3, 1.8, 6, 6])) for i in range(100)}
+    return {f"s{i}": circular(*random.uniform([6900e3, 0, 0, 0], [7200e3, 1.8, 6, 6])) for i in range(count)}
 
 
 def constellation(states: dict[str, np.ndarray], field: Path) -> str:

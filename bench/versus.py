@@ -90,7 +90,7 @@ WORKLOADS = {
     "mission-orbit": Workload(lambda folders: scenarios.mission(LOW, folders.field, "orbit", 1e-9)),
     "decay-direct": Workload(lambda folders: scenarios.decay(LOW, folders.field, DIRECT, 10 * DAY)),
     "lifetime": Workload(lambda folders: scenarios.decay(LOW, folders.field, 'method = "averaged"')),
-    "constellation": Workload(lambda folders: scenarios.constellation(scenarios.hundred_states(0), folders.field)),
+    "constellation": Workload(lambda folders: scenarios.constellation(scenarios.low_states(0, 100), folders.field)),
     "formula": Workload(lambda _: scenarios.typed_gravity(LOW_ORBIT)),
     "sail-transfer": Workload(lambda _: scenarios.sail_transfer(0.17, 1.5237), optimizing),
     "start-up": Workload(lambda _: scenarios.oscillators(1), whole_command),

@@ -5,14 +5,14 @@
 
 use super::functions::{Functions, Side, Watcher};
 use super::roots::{Point, add_dips, narrow};
-use crate::evaluate::{Failed, Task};
+use crate::evaluate::{Dynamics, Failed, Task};
 use crate::methods::{DenseOutput, Span};
 
 /// A value that is at its level takes its side from this far into the next step.
 const PROBE: f64 = 1e-6;
 /// Roots this close, as a part of the step, are simultaneous.
 const SIMULTANEOUS: f64 = 1e-12;
-/// With more functions than this, they are searched in the order in which they seem to cross.
+/// With more functions than this, those that come near zero are searched in the order in which they seem to cross.
 const FEW_FUNCTIONS: usize = 16;
 
 /// A watched value takes a new side inside the step.
@@ -99,20 +99,23 @@ impl Locator {
     pub fn is_far_from_roots(&mut self, functions: &Functions, dense: &mut DenseOutput) -> bool {
         self.passages.clear();
         let (span, last) = (dense.span, self.samples - 1);
-        let is_far = |this: &Self, dense: &DenseOutput, first_row: usize| {
-            (0..this.functions).all(|function| {
-                let side = functions.side(dense.dynamics, function);
-                let start = functions.levels[function] * side.sign();
-                let values = || (first_row..=last).map(|row| this.sampled(row, function) * side.sign());
-                let furthest = values().fold(start, f64::max);
-                !side.is_just() && values().chain([start]).all(|value| 2.0 * value > furthest)
-            })
+        let are_far = |this: &Self, dynamics: &Dynamics, first_row: usize| {
+            (0..this.functions).all(|function| this.is_far(functions, dynamics, function, first_row))
         };
         let time_of = |row: usize| span.time_at((row + 1) as f64 / (last + 1) as f64);
         self.sample(functions, dense, span.end, last).is_ok()
-            && is_far(self, dense, last)
+            && are_far(self, dense.dynamics, last)
             && (0..last).all(|row| self.sample(functions, dense, time_of(row), row).is_ok())
-            && is_far(self, dense, 0)
+            && are_far(self, dense.dynamics, 0)
+    }
+
+    /// Whether a function is on its side, and further from zero than it varies, at the start and from this row on.
+    fn is_far(&self, functions: &Functions, dynamics: &Dynamics, function: usize, first_row: usize) -> bool {
+        let side = functions.side(dynamics, function);
+        let start = functions.levels[function] * side.sign();
+        let values = || (first_row..self.samples).map(|row| self.sampled(row, function) * side.sign());
+        let furthest = values().fold(start, f64::max);
+        !side.is_just() && values().chain([start]).all(|value| 2.0 * value > furthest)
     }
 
     /// Scans the attempt up to `until`, and gives the time just after the first root that must cut it.
@@ -128,9 +131,9 @@ impl Locator {
         if functions.watchers.iter().any(|watcher| watcher.side == Side::Undecided) {
             self.sample(functions, dense, span.time_at(PROBE), self.row_at_probe())?;
         }
-        self.choose_order(functions);
+        self.choose_order(functions, dense.dynamics);
         let mut cut: Option<Cut> = None;
-        for index in 0..self.functions {
+        for index in 0..self.order.len() {
             let function = self.order[index].1;
             if dense.stepper.averaged_switches().get(function) == Some(&true) {
                 continue;
@@ -156,11 +159,12 @@ impl Locator {
     }
 
     /// Finding a root costs many evaluations of all the functions. If the first is found first, the others need none.
-    fn choose_order(&mut self, functions: &Functions) {
+    fn choose_order(&mut self, functions: &Functions, dynamics: &Dynamics) {
         let mut order = std::mem::take(&mut self.order);
         order.clear();
         order.extend((0..self.functions).map(|function| (f64::INFINITY, function)));
         if self.functions > FEW_FUNCTIONS {
+            order.retain(|&(_, function)| !self.is_far(functions, dynamics, function, 0));
             for (estimate, function) in &mut order {
                 let mut before = functions.levels[*function];
                 for row in 0..self.samples {

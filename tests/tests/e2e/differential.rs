@@ -203,6 +203,24 @@ fn rows_do_not_change_a_result() {
 }
 
 #[test]
+fn parts_that_step_on_their_own_agree_with_the_common_step() {
+    for mut drawn in Drawn::all(false) {
+        // Their events cut most steps.
+        let (mut crowd, mut events) = (String::from("modules.oscillator = {}\n"), String::new());
+        for number in 0..30 {
+            let omega = drawn.uniform(0.01, 0.02) / drawn.dt;
+            crowd += &format!("entities.o{number}.oscillator = {{ position = 1, velocity = 0, omega = {omega} }}\n");
+            events += &format!("[[events]]\nname = 'zero'\nwatch = 'o{number}.oscillator.position'\ncrosses = 0\n");
+        }
+        drawn.text = format!("{crowd}{}{events}", drawn.text);
+        let [common, split] =
+            ["output.trajectory=true", "output.trajectory=false"].map(|rows| drawn.summary(&[rows.into()]));
+        assert!(common["parts"].is_null() && numbers(&split["parts"])[0] > 30.0, "{}", drawn.text);
+        drawn.assert_agree("in parts", &split["final"], &common["final"], 1e-6);
+    }
+}
+
+#[test]
 fn a_member_equals_its_run() {
     for drawn in Drawn::all(false) {
         let vary = drawn.keys.iter().map(|(key, value)| format!("'{key}' = {{ normal = {:e} }}\n", 0.01 * value.abs()));

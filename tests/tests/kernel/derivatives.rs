@@ -108,3 +108,24 @@ fn a_fit_whose_best_value_is_out_of_bounds_ends_at_the_bound_and_says_so() {
     let found = fit(&scenario, &plugins(), &Supervision::default(), &["ball.spring.damping".into()], &data).unwrap();
     assert!(found.values == [0.0] && found.warnings[0].contains("bound"), "{found:?}");
 }
+
+#[test]
+fn derivatives_by_many_rows_of_a_table_meet_the_closed_form() {
+    const ROWS: usize = 21;
+    for solver in solvers(0.01) {
+        // x″ = F(t), so a row's value counts by the integral of its hat function times the time that is left.
+        let mut scenario = falling(2.0, solver);
+        let force = |row: usize| (row * row) as f64 / 100.0;
+        scenario.input("push", "ball.load.force").points =
+            (0..ROWS).map(|row| (row as f64 / 10.0, force(row).into())).collect();
+        scenario.sensitivity = (0..ROWS).map(|row| format!("inputs.push.points.{row}.1")).collect();
+        scenario.sensitivity.extend(["inputs.push.points.5.0".into(), "ball.mass.mass".into()]);
+        let done = run(&scenario);
+        for row in 1..ROWS - 1 {
+            assert_near(&done.derivative("ball.mass.position", row), &[0.1 * (2.0 - row as f64 / 10.0)], 1e-9);
+        }
+        // A row that comes later lengthens the piece before it and shortens the one after.
+        assert_near(&done.derivative("ball.mass.velocity", ROWS), &[(force(4) - force(6)) / 2.0], 1e-9);
+        assert_near(&done.derivative("ball.mass.velocity", ROWS + 1), &[-done.get("ball.mass.velocity")[0]], 1e-9);
+    }
+}

@@ -52,3 +52,42 @@ fn a_failure_that_its_own_absence_cures_does_not_stall_the_run() {
     scenario.entity("post").with("mass", post).with("spring", values![stiffness = 10, damping = 20]);
     assert_eq!(run(&scenario).outcome, Outcome::Completed);
 }
+
+#[test]
+fn a_provider_that_is_only_recorded_can_halt_the_run() {
+    use sunkeel_sdk::prelude::*;
+    struct Gauge;
+    ports! {
+        struct Ports<R> {
+            position: R = "mass.position",
+            reading: Provide<R> = "mass.reading",
+        }
+    }
+    impl Module for Gauge {
+        fn describe() -> Declaration<Self> {
+            Declaration::new("gauge", "1.0.0", "Reads the position while it is positive.")
+                .component(Component::new("mass", [Field::scalar("reading", "m").computed()]))
+                .system::<Ports>(On::every("read", ["mass"]))
+        }
+
+        fn initialize(_: &Setup) -> Result<Self, Refusal> {
+            Ok(Self)
+        }
+    }
+    impl System<Ports> for Gauge {
+        fn compute_derivatives<R: Real>(&self, p: &mut Ports<R>, lane: &Lane) {
+            lane.halt_if(p.position.lt(0.0), "mass.position", "it is off the scale");
+            p.reading.set(p.position);
+        }
+    }
+    let mut scenario = crate::falling(2.0, Solver::fixed(Method::Rk4, 0.4));
+    scenario.module("gauge", values![]);
+    scenario.output.columns = vec!["ball.mass.reading".into()];
+    let plugins = [crate::plugins(), vec![sunkeel_kernel::Plugin::of::<Gauge>().unwrap()]].concat();
+    let model = sunkeel_kernel::Model::new(&scenario, &plugins).unwrap();
+    let outcome = sunkeel_kernel::Propagator::new(model).unwrap().run(&mut ()).unwrap();
+    assert!(
+        matches!(&outcome, Outcome::Failed(reason) if reason.contains("ball.mass.position: it is off the scale")),
+        "{outcome:?}"
+    );
+}

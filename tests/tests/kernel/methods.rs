@@ -133,3 +133,17 @@ fn a_fall_through_the_centre_ends_the_run_at_the_time_of_free_fall() {
         assert_near(&[done.simulation.time()], &[std::f64::consts::PI * (ORBIT.powi(3) / (8.0 * MU)).sqrt()], 15.0);
     }
 }
+
+#[test]
+fn orbit_foresees_a_pericentre_and_rejects_few_attempts() {
+    let (pericentre, eccentricity) = (6.9e6, 0.74);
+    let period = std::f64::consts::TAU * (f64::powi(pericentre / (1.0 - eccentricity), 3) / crate::MU).sqrt();
+    let mut scenario = crate::circling(20.0 * period, Solver::adaptive(Method::Orbit, 1e-11, 1e-8), 0);
+    let speed = (crate::MU * (1.0 + eccentricity) / pericentre).sqrt();
+    scenario
+        .entity("sat")
+        .with("body", values![position = [pericentre, 0.0, 0.0], velocity = [0.0, speed, 0.0], mass = 1]);
+    let done = run(&scenario);
+    assert_near(&done.get("sat.body.position"), &[pericentre, 0.0, 0.0], 0.01);
+    assert!(6 * done.simulation.rejected_steps() < done.simulation.steps(), "{}", done.simulation.rejected_steps());
+}
