@@ -97,12 +97,10 @@ impl BatchDynamics {
         }
     }
 
-    /// Whether a module has found some lane near a boundary since the last time of asking.
+    /// As [`Equations::is_near_boundary`], for one run.
     #[inline(always)]
-    pub fn take_near_boundary(&mut self) -> bool {
-        let is_near = self.near.is_raised();
-        self.near.lower();
-        is_near
+    pub fn is_lane_near_boundary(&self, lane: usize) -> bool {
+        self.near.is_raised_for(lane)
     }
 
     /// The longest step that the modules allow each run from these states, if any module limits it.
@@ -159,6 +157,16 @@ impl BatchDynamics {
 }
 
 impl Equations<Pack> for BatchDynamics {
+    #[inline(always)]
+    fn is_near_boundary(&self) -> bool {
+        self.near.is_raised()
+    }
+
+    #[inline(always)]
+    fn forget_near_boundary(&self) {
+        self.near.lower();
+    }
+
     #[inline(always)]
     fn stage(&mut self) -> &mut [Pack] {
         let workspace = &mut self.workspaces[workspace_index::<1>()];

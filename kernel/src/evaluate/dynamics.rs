@@ -179,14 +179,9 @@ impl Dynamics {
         }
     }
 
-    /// Whether a module has found a state near one of its boundaries since [`Dynamics::forget_near_boundary`].
-    #[inline(always)]
-    pub fn is_near_boundary(&self) -> bool {
-        self.near.is_raised()
-    }
-
-    pub fn forget_near_boundary(&self) {
-        self.near.lower();
+    /// For an attempt that a batch has made in this run's place.
+    pub fn note_near_boundary(&self) {
+        self.near.raise_for(0);
     }
 
     #[inline(always)]
@@ -310,6 +305,16 @@ impl Dynamics {
 }
 
 impl Equations<f64> for Dynamics {
+    #[inline(always)]
+    fn is_near_boundary(&self) -> bool {
+        self.near.is_raised()
+    }
+
+    #[inline(always)]
+    fn forget_near_boundary(&self) {
+        self.near.lower();
+    }
+
     #[inline(always)]
     fn stage(&mut self) -> &mut [f64] {
         if self.stride == 1 { &mut self.single.values[..self.size] } else { &mut self.derivatives.stage }

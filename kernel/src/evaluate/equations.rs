@@ -26,4 +26,9 @@ pub(crate) trait Equations<R> {
 
     /// Puts the last of those rates in `room`, if they are not there.
     fn copy_node_rates<const N: usize>(&self, room: &mut [[R; N]]);
+
+    /// Whether a module has found a state near one of its boundaries since [`Equations::forget_near_boundary`].
+    fn is_near_boundary(&self) -> bool;
+
+    fn forget_near_boundary(&self);
 }

@@ -1,10 +1,12 @@
 //! Where modules' reports of failures, events and diagnostics arrive.
 #![allow(unsafe_code)]
 
+use super::arena::Pack;
 use crate::plugin::copy_text;
 use std::ffi::c_char;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use sunkeel_sdk::Real;
 use sunkeel_sdk::abi::report;
 
 pub(crate) struct Report {
@@ -23,18 +25,32 @@ impl Report {
 }
 
 /// Raised when a module reports that a state is near one of its boundaries. All the workspaces of a run share it.
+/// It has a bit for each run of a batch.
 #[derive(Clone, Default)]
-pub(super) struct NearFlag(Arc<AtomicBool>);
+pub(super) struct NearFlag(Arc<AtomicU8>);
 
 impl NearFlag {
     #[inline(always)]
     pub fn is_raised(&self) -> bool {
-        self.0.load(Relaxed)
+        self.0.load(Relaxed) != 0
+    }
+
+    /// Whether it was raised for the run in this lane of a batch.
+    #[inline(always)]
+    pub fn is_raised_for(&self, lane: usize) -> bool {
+        self.0.load(Relaxed) & 1 << (lane % Pack::LANES) != 0
+    }
+
+    pub fn raise_for(&self, lane: usize) {
+        // Most reports repeat an earlier one, and reading is far quicker than an atomic change.
+        if !self.is_raised_for(lane) {
+            self.0.fetch_or(1 << (lane % Pack::LANES), Relaxed);
+        }
     }
 
     #[inline(always)]
     pub fn lower(&self) {
-        self.0.store(false, Relaxed);
+        self.0.store(0, Relaxed);
     }
 }
 
@@ -97,7 +113,7 @@ pub(super) unsafe extern "C" fn receive(
     // SAFETY: the module passes back the context of a batch that is still running, and strings as the ABI defines them.
     let (sender, inbox) = unsafe { (&*context.cast::<Sender>(), &*(*context.cast::<Sender>()).inbox) };
     match kind {
-        report::NEAR => return inbox.near.0.store(true, Relaxed),
+        report::NEAR => return inbox.near.raise_for(sender.first + lane),
         report::ERROR | report::PANIC | report::HALT => {}
         report::EVENT | report::VALUE | report::TOTAL if sender.committed => {}
         _ => return,

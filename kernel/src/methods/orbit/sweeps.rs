@@ -69,6 +69,8 @@ pub(super) fn solve<R: Nodal, E: Equations<R>>(
         let wanted = moving & (lanes.active | lanes.solved);
         if wanted.any() {
             sweeps += select(wanted, 1.0.into(), 0.0.into());
+            // The earlier sweeps are guesses, which in a long step stray far from the path.
+            equations.forget_near_boundary();
             (states, rates) = equations.evaluate_nodes(room)?;
         }
         if !lanes.active.any() {
@@ -79,7 +81,7 @@ pub(super) fn solve<R: Nodal, E: Equations<R>>(
     if R::LANES > 1 && !all_finite(R::flat(next)) {
         return Err(Failed);
     }
-    if predictor.needs_dense_output {
+    if predictor.needs_dense_output || equations.is_near_boundary() {
         equations.copy_node_rates(room);
     }
     if (!lanes.solved).any() {

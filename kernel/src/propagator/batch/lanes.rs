@@ -4,7 +4,7 @@
 //! They are written back before it does anything but aim its next attempt.
 
 use super::autotuner::{Autotuner, Plan};
-use crate::evaluate::{Arena, BatchDynamics, Dynamics, Failed, Number, Pack, all_finite};
+use crate::evaluate::{Arena, BatchDynamics, Dynamics, Equations, Failed, Number, Pack, all_finite};
 use crate::methods::{Attempted, BatchStepper, Predictor, Span, copy_lanes};
 use crate::propagator::Propagator;
 use crate::propagator::step_loop::{Alone, Attempts, Member, attempt_each};
@@ -146,6 +146,7 @@ impl Lanes {
             self.dynamics.load_lane(lane, stand_in, &like.run.dynamics);
         }
         let predictor = Predictor { rates: &self.rates, slopes: &self.slopes, needs_dense_output };
+        self.dynamics.forget_near_boundary();
         let result = self.stepper.attempt(
             &mut self.dynamics,
             predictor,
@@ -153,14 +154,12 @@ impl Lanes {
             &mut self.next,
         );
         self.dynamics.stopwatch.end_step();
-        // Near a boundary, each run must find out for itself whether it is the one.
-        let is_near_boundary = self.dynamics.take_near_boundary();
         (self.attempted, self.end) = (result?, end);
         if like.integrator.dt.is_none() {
             // All at once, so that their latencies overlap.
             self.growths = self.attempted.error.0.map(|error| like.integrator.growth(error));
         }
-        if all_finite(Pack::numbers(&self.next)) && !is_near_boundary { Ok(()) } else { Err(Failed) }
+        if all_finite(Pack::numbers(&self.next)) { Ok(()) } else { Err(Failed) }
     }
 
     #[inline(never)]
@@ -197,6 +196,9 @@ impl Attempts for Lanes {
         if self.is_shared[lane] {
             propagator.run.dynamics.evaluations += self.attempted.evaluations.lane(lane) as i64 as u64;
             self.shared_attempts += 1;
+            if self.dynamics.is_lane_near_boundary(lane) {
+                propagator.run.dynamics.note_near_boundary();
+            }
             let error = self.attempted.error.lane(lane);
             return Ok(if error.is_nan() { f64::INFINITY } else { error });
         }
