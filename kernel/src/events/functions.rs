@@ -5,7 +5,7 @@
 use super::Correspondence;
 use crate::Direction;
 use crate::error::Halt;
-use crate::evaluate::{Dynamics, GroupId, Task, Workspace};
+use crate::evaluate::{Dynamics, Equations, GroupId, Task, Workspace};
 use crate::model::{Model, Slot, Watch};
 use crate::plugin::Role;
 use crate::run::Run;
@@ -276,6 +276,19 @@ impl Functions {
             Some(watcher) => watcher.side.is_left_by(level),
             None => !level.is_nan() && (level > 0.0) != (run.dynamics.parameter(self.side_slots[function]) > 0.0),
         }
+    }
+
+    /// Whether a switch is on its other side at `time`, if the state goes on at these rates.
+    pub fn would_switch_by(&self, run: &mut Run, rates: &[f64], time: f64) -> bool {
+        if self.switch_count == 0 {
+            return false;
+        }
+        for ((staged, state), rate) in run.dynamics.stage().iter_mut().zip(&run.state).zip(rates) {
+            *staged = state + (time - run.time) * rate;
+        }
+        run.dynamics.evaluate(Task::Crossings, time).is_ok()
+            && (0..self.switch_count)
+                .any(|switch| self.side(&run.dynamics, switch).is_left_by(self.value(run.dynamics.workspace(), switch)))
     }
 
     pub fn turn_switches(&self, run: &mut Run, functions: &[usize]) {

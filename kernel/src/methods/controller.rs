@@ -2,7 +2,7 @@
 
 use super::Traits;
 
-const SAFETY: f64 = 0.9;
+pub(super) const SAFETY: f64 = 0.9;
 const MOST_SHRINKING: f64 = 0.2;
 
 #[derive(Clone, Debug, Default)]
@@ -32,7 +32,7 @@ impl Controller {
     pub fn accept(&mut self, traits: &Traits, length: f64, growth: f64, trend: f64, is_clipped: bool) {
         let growth = growth.min(traits.growth * (1.0 / SAFETY));
         let trend = match self.last {
-            _ if trend < 1.0 && !is_clipped => trend,
+            _ if trend != 1.0 && !is_clipped => trend,
             Some((last, last_growth)) if !is_clipped => (length * growth / (last * last_growth)).min(1.0),
             _ => 1.0,
         };

@@ -142,7 +142,8 @@ impl Stepper for Explicit {
     }
 
     fn attempt(&mut self, dynamics: &mut Dynamics, start: Start, span: Span, next: &mut [f64]) -> Result<f64, Failed> {
-        self.try_step(dynamics, Predictor { rates: start.rates, slopes: &[], needs_dense_output: true }, span, next)
+        let predictor = Predictor { rates: start.rates, slopes: &[], stages: &[], needs_dense_output: true };
+        self.try_step(dynamics, predictor, span, next)
     }
 
     fn stage_data(&mut self) -> StageData<'_> {

@@ -64,6 +64,8 @@ pub(crate) struct Predictor<'a, R = f64> {
     pub rates: &'a [R],
     /// The rates of the accelerations, if the method keeps them. NaN means the same as none.
     pub slopes: &'a [R],
+    /// See [`Stepper::stage_guess`]. Empty, or NaN in the first place, if there is none.
+    pub stages: &'a [R],
     /// If not, [`StageData::dense`] may be left out.
     pub needs_dense_output: bool,
 }
@@ -123,10 +125,23 @@ pub(crate) trait Stepper: Send {
     /// The state at a fraction of the last attempt.
     fn interpolate(&self, span: Span, fraction: f64, state: &mut [f64]);
 
+    /// The last attempt, which is ready for interpolation, will be made again to an earlier `end`.
+    fn prepare_to_shorten(&mut self, _span: Span, _end: f64) {}
+
+    /// For such an attempt, what the longer one foretells of its [`StageData::dense`]. Otherwise empty.
+    fn stage_guess(&self, _span: Span) -> &[f64] {
+        &[]
+    }
+
+    /// Whether an attempt is much cheaper when it is short.
+    fn is_cheaper_when_short(&self) -> bool {
+        false
+    }
+
     /// The last attempt is committed whole. Leaves the right-hand side at its end in `rates`, or clears them.
     fn accept(&mut self, _span: Span, _next: &[f64], _rates: &mut Vec<f64>) {}
 
-    /// Below 1, the part of the last attempt's length that would give the same error in the step after it.
+    /// A factor on the length that the last attempt's error alone would give the next attempt. 1 if the method foresees nothing.
     fn trend(&self) -> f64 {
         1.0
     }

@@ -73,7 +73,8 @@ pub(crate) fn apply(
         check_field(&model, &mut numbers, place)?;
     }
     normalize_quaternions(&model, &mut numbers, &places);
-    for input in places.iter().filter_map(|place| model.input_of_table.get(&(place.table as usize))) {
+    let tables = places.chunk_by(|a, b| a.table == b.table).map(|places| places[0].table as usize);
+    for input in tables.filter_map(|table| model.input_of_table.get(&table)) {
         model.check_input(&model.inputs[*input], |slot| numbers.value(slot))?;
     }
     Ok(())

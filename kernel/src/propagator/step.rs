@@ -11,6 +11,8 @@ use std::io;
 
 /// A remainder under this part of `dt` joins the last step.
 const SLIVER: f64 = 1e-9;
+/// The part of a step that is looked at for another switch after a jump.
+const LOOK_AHEAD: f64 = 0.05;
 
 /// The search for one step, from its first attempt until one is accepted.
 #[derive(Clone, Copy, Default)]
@@ -121,6 +123,7 @@ impl Propagator {
         self.integrator.notice_jumps(&mut self.run.dynamics);
         if self.integrator.rates.len() < self.run.state.len() || self.integrator.controller.step == 0.0 {
             self.find_rates_and_step()?;
+            self.limit_to_near_switch();
         }
         let (clock, time, longest) = (self.run.clock, self.run.time, self.trial.longest);
         let limit =
@@ -138,6 +141,21 @@ impl Propagator {
         self.trial.unclipped = time + step * clock.direction;
         self.trial.end = if is_clipped { limit } else { clock.earlier(self.trial.unclipped, limit) };
         Ok(())
+    }
+
+    /// One switch often follows another closely, as an umbra follows a penumbra. A whole attempt would be spent on finding
+    /// it, so after a jump the rates say if a short one will do. The `mission` benchmark shows the gain.
+    #[inline(never)]
+    fn limit_to_near_switch(&mut self) {
+        let Self { run, integrator, trial, functions, .. } = self;
+        let soon = run.time + LOOK_AHEAD * integrator.controller.step * run.clock.direction;
+        if integrator.stepper.is_cheaper_when_short()
+            && run.clock.is_before(run.time, soon)
+            && run.clock.is_before(soon, trial.limit)
+            && functions.would_switch_by(run, &integrator.rates, soon)
+        {
+            trial.limit = soon;
+        }
     }
 
     /// Makes sure that an adaptive method has the rates at the state, and a step to try.
@@ -186,9 +204,11 @@ impl Propagator {
             return Err(overflow(&self.run.dynamics, index.unwrap_or(0)));
         }
         if error > 1.0 {
-            self.integrator.controller.reject(length, self.integrator.growth(error));
+            let growth = self.integrator.growth(error) * self.integrator.stepper.trend();
+            self.integrator.controller.reject(length, growth);
             self.integrator.rejected += 1;
             self.run.dynamics.evaluator.take_singular();
+            self.run.dynamics.forget_near_boundary();
             return Ok(None);
         }
         let Ok(step) = self.examine() else { return self.meet_failure().map(|()| None) };
@@ -282,6 +302,7 @@ impl Propagator {
             if !trial.is_aimed_at_root && (1e-5..0.9998).contains(&fraction) {
                 (trial.limit, trial.is_aimed_at_root) = (span.time_at(fraction * 1.0001), true);
                 self.quiet_until = span.start;
+                integrator.stepper.prepare_to_shorten(span, trial.limit);
                 return Ok(None);
             }
         }

@@ -58,7 +58,7 @@ pub use field::{Field, Kind, Shape};
 pub use instance::instantiate;
 pub use log;
 pub use ports::{Force, MaxStep, Next, Provide, Push, Rate, Reset, Switch, Torque};
-pub use real::{Dual, Lanes, Mask, Real, select};
+pub use real::{Dual, Lanes, Mask, Real, select, sin_cos};
 pub use setup::{Refusal, Setting, Setup, SystemSetup, Warning};
 pub use sunkeel_abi as abi;
 pub use vector::{Mat3, Quat, Vec3};

@@ -2,6 +2,7 @@
 
 use crate::Srp;
 use sunkeel_sdk::prelude::*;
+use sunkeel_sdk::sin_cos;
 
 pub const LAWS: [&str; 5] = ["fixed", "raise", "lower", "on_off", "attitude"];
 /// The position of `lower` in [`LAWS`].
@@ -46,13 +47,13 @@ impl System<Fixed> for Srp {
     fn compute_derivatives<R: Real>(&self, p: &mut Fixed<R>, lane: &Lane) {
         let light = (p.position - p.sun).unit();
         let across = light.cross(p.velocity).unit();
-        let tilt = p.cone.sin();
+        let ((tilt, facing), (clock_sin, clock_cos)) = (sin_cos(p.cone), sin_cos(p.clock));
         let undefined = across.norm_squared().le(0.0) & tilt.abs().gt(1e-15);
         lane.fail_if(
             undefined,
             "the velocity has no part across the sunlight, so the sail's clock angle has no meaning",
         );
-        p.normal.set(light * p.cone.cos() + (across * p.clock.cos() + across.cross(light) * p.clock.sin()) * tilt);
+        p.normal.set(light * facing + (across * clock_cos + across.cross(light) * clock_sin) * tilt);
     }
 }
 

@@ -8,6 +8,8 @@ use std::sync::LazyLock;
 
 /// Each matrix is for the polynomial through some values at the nodes.
 pub(super) struct Coefficients {
+    /// As fractions of the step.
+    pub nodes: [f64; NODES],
     /// The early nodes, as fractions of the step from its middle.
     pub centred: Column,
     /// Its first and its second integral up to each early node, less the straight line between their values at the ends.
@@ -118,6 +120,7 @@ pub(super) static COEFFICIENTS: LazyLock<Coefficients> = LazyLock::new(|| {
     });
     let by_parity = |own: &[f64; NODES]| [0, 1].map(|parity| Column(from_fn(|term| own[2 * term + parity])));
     Coefficients {
+        nodes,
         centred: Column(from_fn(|node| places[node] / 2.0)),
         once,
         twice,

@@ -12,7 +12,9 @@ mod half;
 mod prediction;
 mod scheme;
 mod sweeps;
+mod trend;
 
+use super::legendre::legendre;
 use super::{
     Attempted, BatchStepper, History, Predictor, Span, StageData, Start, Stepper, Tolerance, Traits, copy_lanes,
 };
@@ -29,6 +31,20 @@ pub(super) struct Orbit {
     series: Vec<[f64; NODES]>,
     /// The rates of the accelerations at the last step's end; empty after a jump.
     slopes: Vec<f64>,
+    shortened: Shortened,
+}
+
+/// The forced rates at the nodes of an attempt, from the polynomial of a longer one with the same start.
+struct Shortened {
+    /// The times of the attempt that they are for.
+    times: Option<[f64; 2]>,
+    rates: Vec<[f64; NODES]>,
+}
+
+impl Shortened {
+    fn rates_for(&self, span: Span) -> &[f64] {
+        if self.times == Some([span.start, span.end]) { self.rates.as_flattened() } else { &[] }
+    }
 }
 
 impl Orbit {
@@ -37,13 +53,14 @@ impl Orbit {
             sweeps: Sweeps::new(dynamics),
             series: vec![[0.0; NODES]; dynamics.size - dynamics.positions],
             slopes: Vec::new(),
+            shortened: Shortened { times: None, rates: Vec::new() },
         }
     }
 }
 
 impl Stepper for Orbit {
     fn traits(&self) -> Traits {
-        Traits { error_order: NODES as f64, growth: 8.0, samples: NODES }
+        Traits { error_order: NODES as f64, growth: trend::MOST_GROWTH, samples: NODES }
     }
 
     /// From the time in which the velocities turn by a radian. The usual first step suits a method of low order, and this
@@ -56,7 +73,8 @@ impl Stepper for Orbit {
     }
 
     fn attempt(&mut self, dynamics: &mut Dynamics, start: Start, span: Span, next: &mut [f64]) -> Result<f64, Failed> {
-        let predictor = Predictor { rates: start.rates, slopes: &self.slopes, needs_dense_output: true };
+        let stages = self.shortened.rates_for(span);
+        let predictor = Predictor { rates: start.rates, slopes: &self.slopes, stages, needs_dense_output: true };
         solve(&mut self.sweeps, dynamics, predictor, span, next).map(|attempted| attempted.error)
     }
 
@@ -83,6 +101,24 @@ impl Stepper for Orbit {
         }
     }
 
+    fn prepare_to_shorten(&mut self, span: Span, end: f64) {
+        let (part, Shortened { times, rates }) = ((end - span.start) / span.length(), &mut self.shortened);
+        *times = Some([span.start, end]);
+        rates.resize(self.series.len(), [0.0; NODES]);
+        for (node, fraction) in COEFFICIENTS.nodes.iter().enumerate() {
+            let terms = legendre::<NODES>(2.0 * part * fraction - 1.0);
+            rates.iter_mut().zip(&self.series).for_each(|(rates, series)| rates[node] = dot(series, &terms));
+        }
+    }
+
+    fn stage_guess(&self, span: Span) -> &[f64] {
+        self.shortened.rates_for(span)
+    }
+
+    fn is_cheaper_when_short(&self) -> bool {
+        true
+    }
+
     fn accept(&mut self, _: Span, next: &[f64], rates: &mut Vec<f64>) {
         let positions = self.sweeps.scheme.positions;
         let (velocities, forced) = rates.split_at_mut(positions);
@@ -98,6 +134,7 @@ impl Stepper for Orbit {
 
     fn forget(&mut self) {
         self.slopes.clear();
+        self.shortened.times = None;
     }
 
     fn save(&self) -> History {
@@ -105,7 +142,7 @@ impl Stepper for Orbit {
     }
 
     fn restore(&mut self, history: &History) -> bool {
-        self.slopes.clear();
+        self.forget();
         self.slopes.extend(history.get("slopes").into_iter().flatten());
         [0, self.sweeps.scheme.positions].contains(&self.slopes.len())
     }

@@ -48,6 +48,16 @@ fn squared_turn<R: Real>(velocities: &[R], accelerations: &[R], length: R) -> R 
     select((along.squared() * 2.0).lt(all * speed) & square.lt(64.0), square, 0.0.into())
 }
 
+/// Puts the rates that an earlier attempt foretold in place of the guess, in the lanes that have them. Gives those lanes.
+#[inline(always)]
+pub(super) fn take_stages<R: Real>(stages: &[R], rates: &mut [[R; NODES]]) -> R::Mask {
+    let is_foretold = stages.first().map_or(R::from(0.0).lt(0.0), |stage| stage.le(f64::MAX));
+    for (rate, &stage) in rates.as_flattened_mut().iter_mut().zip(stages) {
+        *rate = select(is_foretold, stage, *rate);
+    }
+    is_foretold
+}
+
 impl<R: Nodal> Scheme<R> {
     /// Each acceleration swings like an oscillator, at the frequency that the last step ended with. After a jump, motion
     /// that is turning is taken to go on round a circle. Gives the square of the angle that it turns through.

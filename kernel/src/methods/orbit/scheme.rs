@@ -3,6 +3,7 @@
 use super::coefficients::{COEFFICIENTS, Coefficients};
 use super::half::{Column, Half, NODES, Nodal, apply, fill, store};
 use super::prediction::squared_angle;
+use super::trend::term_ratio;
 use crate::evaluate::{Arena, Dynamics, Number};
 use crate::methods::{Span, Tolerance};
 use sunkeel_sdk::{Real, select};
@@ -36,20 +37,6 @@ struct Line<R: Real> {
 #[inline(always)]
 fn abs<R: Real>(number: R) -> R {
     number.map(f64::abs)
-}
-
-/// How long the next step can be for the same error, as a part of this one, from the last four Legendre terms: the products
-/// of neighbours and the squares of the middle two. It is 1 if they foretell nothing.
-///
-/// A singularity ahead, as before a pericentre, gives terms of one sign that fall by a steady ratio 1/ρ. It lies at
-/// (ρ + 1/ρ)/2 on the scale where the step goes from −1 to 1, so its distance shrinks by ((ρ − 1)/(ρ + 1))² in the step.
-#[inline(always)]
-fn trend<R: Real>(products: [R; 3], squares: [R; 2]) -> R {
-    const LEAST_RATIO: f64 = 0.03;
-    const LEAST_TREND: f64 = 0.35;
-    let (product, square) = (products[1] + products[2], squares[0] + squares[1]);
-    let is_ahead = products[0].min(products[1]).min(products[2]).gt(0.0) & product.gt(square * LEAST_RATIO);
-    select(is_ahead, ((square - product).max(0.0) / (square + product)).squared().max(LEAST_TREND), 1.0.into())
 }
 
 impl<R: Number> Scheme<R> {
@@ -145,11 +132,11 @@ impl<R: Nodal> Scheme<R> {
         sum
     }
 
-    /// Writes the step's end and the `last` rates, slopes and [trend](trend), and gives the error of the polynomial.
+    /// Writes the step's end and the `last` rates, slopes and [`term_ratio`], and gives the error of the polynomial.
     #[inline(always)]
     pub fn finish(&self, span: Span<R>, rates: &[[R; NODES]], next: &mut [R], last: &mut [R]) -> R {
         let (length, mut tail, mut before) = (span.length(), R::from(0.0), R::from(0.0));
-        let (last, trend_at) = last.split_at_mut(rates.len() + self.positions);
+        let (last, ratio) = last.split_at_mut(rates.len() + self.positions);
         let (inverse, (ends, slopes)) = (length.recip(), last.split_at_mut(rates.len()));
         let (mut products, mut squares) = ([R::from(0.0); 3], [R::from(0.0); 2]);
         for (index, (rates, &weight)) in rates.iter().zip(&*self.weights).enumerate() {
@@ -166,7 +153,7 @@ impl<R: Nodal> Scheme<R> {
             products = [products[0] + first * second, products[1] + second * third, products[2] + third * fourth];
             squares = [squares[0] + second.squared(), squares[1] + third.squared()];
         }
-        trend_at[0] = trend(products, squares);
+        ratio[0] = term_ratio(products, squares);
         // The terms that are left out go on falling about as the last do, and integrating one divides it by its degree.
         let fall = select((tail * 2.0).lt(before), tail * 2.0 / before, 1.0.into());
         // On an exact circle the terms would allow far longer steps than the sweeps can take. This never rejects one.

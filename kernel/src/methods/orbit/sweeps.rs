@@ -2,7 +2,9 @@
 
 use super::convergence::{Convergence, MAX_SWEEPS};
 use super::half::{HALF, NODES, Nodal};
+use super::prediction::take_stages;
 use super::scheme::Scheme;
+use super::trend::trend;
 use crate::evaluate::{Arena, Dynamics, Equations, Failed, Number, all_finite};
 use crate::methods::{Attempted, Predictor, Span, StageData};
 use multiversion::multiversion;
@@ -46,7 +48,9 @@ pub(super) fn solve<R: Nodal, E: Equations<R>>(
 ) -> Result<Attempted<R>, Failed> {
     let room = room.as_chunks_mut().0;
     let (square, rounding) = (scheme.guess(predictor, span, room), scheme.weigh(predictor.rates, span));
-    let early_sweeps = scheme.refine(equations, span, square, room, early_rates.as_chunks_mut().0)?;
+    let is_foretold = take_stages(predictor.stages, room);
+    let early_square = select(is_foretold, 0.0.into(), square);
+    let early_sweeps = scheme.refine(equations, span, early_square, room, early_rates.as_chunks_mut().0)?;
     let (mut lanes, mut sweeps) = (Convergence::new(rounding, square), early_sweeps * 0.5);
     let mut unsolved = R::from(NOT_CONVERGED);
     // `black_box` keeps the packs in memory. LLVM would otherwise split each into eight scalars, which slows `ensemble`.
@@ -87,6 +91,9 @@ pub(super) fn solve<R: Nodal, E: Equations<R>>(
     if (!lanes.solved).any() {
         next.iter_mut().zip(span.state).for_each(|(next, &start)| *next = select(lanes.solved, *next, start));
     }
-
+    let (ends, slopes) = last.split_at(next.len() - scheme.positions);
+    let ratio = select(lanes.solved, slopes[scheme.positions], 0.0.into());
+    let velocities = &next[scheme.positions..2 * scheme.positions];
+    last[next.len()] = trend(ratio, error, span.length(), velocities, ends, slopes);
     Ok(Attempted { error, evaluations: sweeps * NODES as f64, at_stability_limit: 0.0.into(), trend: last[next.len()] })
 }

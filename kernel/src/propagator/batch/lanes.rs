@@ -25,6 +25,8 @@ pub(in crate::propagator) struct Lanes {
     rates: Arena<Pack>,
     slopes: Arena<Pack>,
     next: Arena<Pack>,
+    /// As [`Predictor::stages`].
+    stages: Vec<Pack>,
     /// Where the last shared attempt ended, how it went, and what its errors allow the steps to grow by.
     end: Pack,
     attempted: Attempted<Pack>,
@@ -72,6 +74,7 @@ impl Lanes {
             rates,
             slopes,
             next,
+            stages: Vec::new(),
             end: zero,
             attempted: Attempted { error: zero, evaluations: zero, at_stability_limit: zero, trend: zero },
             growths: [0.0; Pack::LANES],
@@ -129,6 +132,7 @@ impl Lanes {
             self.dynamics.stopwatch.begin_step();
         }
         let (mut start, mut end, mut needs_dense_output) = (Pack::from(0.0), Pack::from(0.0), false);
+        self.stages.clear();
         for (lane, member) in members.iter_mut().enumerate() {
             let Some(Member { propagator, .. }) = member.as_mut().filter(|_| self.is_shared[lane]) else { continue };
             (start.0[lane], end.0[lane]) = (propagator.run.time, propagator.trial.end);
@@ -145,7 +149,8 @@ impl Lanes {
             }
             self.dynamics.load_lane(lane, stand_in, &like.run.dynamics);
         }
-        let predictor = Predictor { rates: &self.rates, slopes: &self.slopes, needs_dense_output };
+        let predictor =
+            Predictor { rates: &self.rates, slopes: &self.slopes, stages: &self.stages, needs_dense_output };
         self.dynamics.forget_near_boundary();
         let result = self.stepper.attempt(
             &mut self.dynamics,
@@ -163,11 +168,16 @@ impl Lanes {
     }
 
     #[inline(never)]
-    fn load(&mut self, lane: usize, Propagator { run, integrator, .. }: &mut Propagator) {
+    fn load(&mut self, lane: usize, Propagator { run, integrator, trial, .. }: &mut Propagator) {
         put(&run.state, lane, &mut self.state);
         put(&integrator.rates, lane, &mut self.rates);
         self.slopes.iter_mut().for_each(|pack| pack.0[lane] = f64::NAN);
         put(integrator.stepper.slopes().map_or(&[], |slopes| slopes), lane, &mut self.slopes);
+        let stages = integrator.stepper.stage_guess(Span { start: run.time, end: trial.end, state: &run.state });
+        if !stages.is_empty() {
+            self.stages.resize(stages.len(), f64::NAN.into());
+            put(stages, lane, &mut self.stages);
+        }
         self.dynamics.load_lane(lane, lane, &run.dynamics);
     }
 }

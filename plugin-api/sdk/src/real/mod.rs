@@ -30,6 +30,22 @@ pub fn select<R: Real>(mask: R::Mask, yes: R, no: R) -> R {
     R::select(mask, yes, no)
 }
 
+/// The sine and the cosine. They are those of [`Real::sin`] and [`Real::cos`], in less time.
+#[inline(never)]
+pub fn sin_cos<R: Real>(angle: R) -> (R, R) {
+    if !is_uniform(angle) {
+        return (angle.sin(), angle.cos());
+    }
+    let (sin, cos) = libm::sincos(angle.lane(0));
+    (R::from(sin).with_slope(angle, |_, _| cos), R::from(cos).with_slope(angle, |_, _| -sin))
+}
+
+/// Whether every lane has the same value.
+#[inline(always)]
+fn is_uniform<R: Real>(x: R) -> bool {
+    (1..R::LANES).all(|lane| x.lane(lane).to_bits() == x.lane(0).to_bits())
+}
+
 macro_rules! functions {
     ($($(#[$doc:meta])* $name:ident = $function:path, |$x:ident, $y:ident| $slope:expr;)*) => {$(
         $(#[$doc])*
@@ -45,7 +61,7 @@ macro_rules! functions {
 #[inline(never)]
 fn in_lanes<R: Real>(x: R, function: fn(f64) -> f64, slope: fn(f64, f64) -> f64) -> R {
     let first = x.lane(0);
-    if !R::DUAL || (1..R::LANES).any(|lane| x.lane(lane).to_bits() != first.to_bits()) {
+    if !R::DUAL || !is_uniform(x) {
         return x.map(function).with_slope(x, slope);
     }
     let value = function(first);
