@@ -43,13 +43,14 @@ impl<const N: usize> Pieces<N> {
     pub(crate) fn at(&self, epoch: Epoch) -> [f64; N] {
         let [whole, fraction] = epoch.tt_parts();
         let since = whole - self.origin.tt_parts()[0];
-        let index = (since * self.rate) as usize;
-        let Some(page) = self.pages.get(index / PAGE).filter(|_| since >= 0.0) else {
+        // Signed conversions are single instructions.
+        let index = (since * self.rate) as i64;
+        let Some(page) = self.pages.get(index as usize / PAGE).filter(|_| since >= 0.0) else {
             return (self.series)(epoch);
         };
         let middle = (index as f64 + 0.5) * self.width;
         let page = page.get_or_init(|| Box::new(array::from_fn(|_| OnceLock::new())));
-        let piece = page[index % PAGE].get_or_init(|| self.fit(self.origin.plus(middle)));
+        let piece = page[index as usize % PAGE].get_or_init(|| self.fit(self.origin.plus(middle)));
         let x = ((since - middle) + fraction) * (2.0 * self.rate);
         // Estrin's scheme: a short chain of dependent operations, where Horner's has eleven links.
         let (x2, x4) = (x * x, (x * x) * (x * x));

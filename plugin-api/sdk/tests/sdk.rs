@@ -143,6 +143,8 @@ fn duals_give_the_textbook_derivatives() {
     let cases = [
         (x.sin(), a.cos()),
         (x.cos(), -a.sin()),
+        (sunkeel_sdk::sin_cos(x).0, a.cos()),
+        (sunkeel_sdk::sin_cos(x).1, -a.sin()),
         (x.tan(), a.cos().powi(-2)),
         (x.asin(), (1.0 - a * a).powf(-0.5)),
         (x.acos(), -(1.0 - a * a).powf(-0.5)),

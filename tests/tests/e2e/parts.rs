@@ -142,7 +142,7 @@ fn a_run_killed_at_random_moments_resumes_to_the_same_bytes() {
 fn constellation() -> Desk {
     let craft = |number: usize| {
         let (a, node, phase) = (7000 + 13 * number, 0.7 * number as f64, 1.9 * number as f64);
-        let steering = ["cone = 0.5", "law = 'raise'", "cone = \"= 0.3 * sin(time / '900 s')\""][number % 3];
+        let steering = ["cone = 0.5", "steering = 'raise'", "cone = \"= 0.3 * sin(time / '900 s')\""][number % 3];
         format!(
             "[entities.s{number}]\nsail = {{ area = 500, {steering} }}
             body = {{ mass = {}, orbit = {{ a = '{a} km', e = 0.01, i = 0.9, raan = {node}, argp = 0, mean_anomaly = {phase} }} }}
@@ -159,7 +159,7 @@ fn constellation() -> Desk {
         inputs.bulge = {{ drives = 'modules.gravity.j2', points = [[0, 1e-3], [9000, 2e-3], [9000, 5e-4]] }}
         entities.site.station = {{ latitude = 0.6, longitude = 1 }}
         [output]\ninterval = 500\ntables = ['passes', 'eclipses']\nformats = ['csv', 'oem']
-        columns = ['s0.to.s1.range', 's5.body.shadow', 'modules.gravity.j2']\n{}",
+        columns = ['s0.to.s1.range', 's5.body.sunlit', 'modules.gravity.j2']\n{}",
         String::from_iter((0..30).map(craft))
     ))
 }
@@ -179,7 +179,7 @@ fn a_constellation_gives_the_files_of_the_common_step() {
     };
     (0..30).for_each(|number| compare("trajectory.csv", &format!("s{number}.body.position.x"), 0.1));
     compare("trajectory.csv", "s0.to.s1.range", 0.1);
-    compare("trajectory.csv", "s5.body.shadow", 1e-6);
+    compare("trajectory.csv", "s5.body.sunlit", 1e-6);
     compare("trajectory.csv", "modules.gravity.j2", 0.0);
     compare("events.csv", "time", 1e-3);
     compare("passes.csv", "rise", 1e-3);

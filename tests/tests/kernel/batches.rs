@@ -171,3 +171,22 @@ fn timed_events_and_inputs_interrupt_uneventful_steps() {
         assert!(runs.iter().all(|run| run.table.times_of("kick") == [7.777]));
     }
 }
+
+#[test]
+fn runs_that_skim_the_ground_share_every_attempt() {
+    for solver in sharing_solvers(20.0) {
+        let model = Arc::new(Model::new(&circling(20_000.0, solver, 1), &plugins()).unwrap());
+        let changed = [model.adjustable("c0.body.velocity.y").unwrap()];
+        let (mut batch, mut attempts) = (Batch::new(&model, &Supervision::default(), 8), 0);
+        batch.always_share();
+        // All eight are alike, so that they end together. They pass about 100 km above the ground.
+        (0..8).for_each(|run| batch.add(run, &changed, &[7400.0], Table::default()));
+        while !batch.is_empty() {
+            if let Some(finished) = batch.advance(50).unwrap() {
+                assert_eq!(finished.outcome, Ok(Outcome::Completed));
+                attempts += finished.simulation.steps() + finished.simulation.rejected_steps();
+            }
+        }
+        assert_eq!(batch.shared_attempts(), attempts, "{:?}", model.solver().method);
+    }
+}

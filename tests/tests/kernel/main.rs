@@ -2,6 +2,7 @@
 
 mod batches;
 mod derivatives;
+mod differences;
 mod events;
 mod faults;
 mod methods;

@@ -147,3 +147,14 @@ fn orbit_foresees_a_pericentre_and_rejects_few_attempts() {
     assert_near(&done.get("sat.body.position"), &[pericentre, 0.0, 0.0], 0.01);
     assert!(6 * done.simulation.rejected_steps() < done.simulation.steps(), "{}", done.simulation.rejected_steps());
 }
+
+#[test]
+fn the_four_edges_of_an_eclipse_do_not_double_the_work_of_orbit() {
+    let evaluations = |shadow: &str| {
+        let mut scenario = crate::circling(60_000.0, Solver::adaptive(Method::Orbit, 1e-13, 1e-10), 1);
+        scenario.module("srp", values![shadow = shadow]);
+        run(&scenario).simulation.evaluations()
+    };
+    let (lit, eclipsed) = (evaluations("none"), evaluations("conical"));
+    assert!(lit < eclipsed && eclipsed < 2 * lit, "{lit} and {eclipsed}");
+}

@@ -10,17 +10,16 @@ use sunkeel_sdk::common::celestial_body;
 type Span = [f64; 2];
 const WHOLE_RUN: Span = [f64::NEG_INFINITY, f64::INFINITY];
 
-/// The silent event that samples `sunlit` at the start, once the shadows' switches have their sides.
-const SAMPLE: &str = "eclipse sample";
+/// With a body's name after it, the silent event that samples its `sunlit` at the start, once the shadows' switches have
+/// their sides. One event for all the bodies would join them into one part.
+const SAMPLE: &str = "eclipse sample of ";
 
 /// The edges so far, by body.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Log(BTreeMap<String, Shadows>);
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Shadows {
-    /// The position of the body's value among those of the [`SAMPLE`].
-    index: usize,
     /// The time of the sample, and `sunlit` then. It tells of a shadow that lasts for the whole run, and so has no edges.
     sample: Option<[f64; 2]>,
     edges: Vec<Edge>,
@@ -37,19 +36,21 @@ struct Edge {
 
 /// Makes the shadows of these bodies run, whether or not a force reads them.
 pub(super) fn watch(scenario: &mut Scenario, bodies: &[String]) {
-    let reader = scenario.event(SAMPLE, Trigger::At(scenario.start));
-    (reader.silent, reader.samples) = (true, bodies.iter().map(|body| format!("{body}.body.sunlit")).collect());
+    for body in bodies {
+        let reader = scenario.event(&format!("{SAMPLE}{body}"), Trigger::At(scenario.start));
+        (reader.silent, reader.samples) = (true, vec![format!("{body}.body.sunlit")]);
+    }
 }
 
 impl Log {
     pub fn new(bodies: &[String]) -> Self {
-        let shadows = (0..).map(|index| Shadows { index, sample: None, edges: Vec::new() });
-        Self(bodies.iter().cloned().zip(shadows).collect())
+        Self(bodies.iter().map(|body| (body.clone(), Shadows::default())).collect())
     }
 
     pub fn note(&mut self, event: &Event) {
-        if event.silent && event.name == SAMPLE {
-            self.0.values_mut().for_each(|shadows| shadows.sample = Some([event.time, event.values[shadows.index]]));
+        let sampled = event.name.strip_prefix(SAMPLE).filter(|_| event.silent);
+        if let Some(shadows) = sampled.and_then(|body| self.0.get_mut(body)) {
+            shadows.sample = Some([event.time, event.values[0]]);
         }
         let Some(shadows) = self.0.get_mut(&event.entity).filter(|_| !event.module.is_empty()) else { return };
         let (occulter, shadow, edge) = match event.name.split('_').collect::<Vec<_>>()[..] {
