@@ -160,3 +160,14 @@ fn a_wrong_question_is_refused_under_its_own_key() {
         Desk::with(&format!("{CART}{}", QUICKEST.replace(right, wrong))).run("out", &[]).expect(2, &words);
     }
 }
+
+#[test]
+fn a_length_that_must_be_zero_is_solved_by_its_terms_or_gets_a_warning() {
+    let with_goal = |goal: &str| {
+        Desk::with(&[CART, &QUICKEST.replace("\"cart.mass.velocity\"", &format!("\"= {goal}\""))].concat())
+    };
+    assert_near(&numbers(&solve(&with_goal("abs(cart.mass.velocity)"), &[])["objective"]), &[3.0], 1e-5);
+    let desk = with_goal("sqrt(cart.mass.velocity^2)");
+    desk.run("out", &[]);
+    assert!(desk.summary("out")["warnings"].to_string().contains("has no derivative at 0"));
+}

@@ -234,6 +234,9 @@ impl Study for Optimization {
         let known = setup.units.iter().filter(|(_, unit)| unit != sunkeel_kernel::units::ANY_UNIT);
         summary.units.extend(known.map(|(key, unit)| (key.clone(), json!(unit))));
         summary.warnings.extend(answer.warning());
+        if setup.objective.is_some() {
+            summary.warnings.extend(setup.goals.iter().filter_map(quantities::Quantity::warning));
+        }
         if let Some(message) = answer.failure().filter(|_| !context.journal.interrupted) {
             (summary.status, summary.message) = (Status::Failed, Some(message));
         }

@@ -18,11 +18,17 @@ pub(super) struct Quantity {
     wrap: Option<(f64, f64)>,
     /// Whether the user's value is the length of this vector.
     pub is_length: bool,
+    /// Whether it is a square root that is to be zero, where it has no derivative.
+    is_root_at_zero: bool,
 }
 
 impl Quantity {
+    fn new(text: &Typed<String>, when: &When) -> Self {
+        Self { text: text.clone(), when: when.clone(), wrap: None, is_length: false, is_root_at_zero: false }
+    }
+
     pub fn objective(text: &Typed<String>, scenario: &Scenario) -> Self {
-        let mut quantity = Self { text: text.clone(), when: When::End, wrap: None, is_length: false };
+        let mut quantity = Self::new(text, &When::End);
         quantity.end_where_the_run_stops(scenario);
         quantity
     }
@@ -35,8 +41,7 @@ impl Quantity {
         {
             return Err(request.when.blame(unknown("event", name, names().chain(["end", "always"]))));
         }
-        let mut quantity =
-            Self { text: request.value.clone(), when: request.when.value.clone(), wrap: None, is_length: false };
+        let mut quantity = Self::new(&request.value, &request.when.value);
         let limits = || request.at_least.iter().chain(&request.at_most);
         let is_zero = |limit: &Typed<Value>| match &limit.value {
             Value::Text(text) => sunkeel_kernel::units::any_quantity(text).is_ok_and(|(number, _)| number == 0.0),
@@ -48,13 +53,25 @@ impl Quantity {
             }
             quantity.text.value =
                 format!("= ({}) - ({})", expression(&request.value.value), expression_of(&limit.value));
-        } else if request.at_most.as_ref().is_some_and(is_zero)
-            && let Some(vector) = measured_vector(&request.value.value, scenario)
-        {
-            (quantity.text.value, quantity.is_length) = (vector, true);
+        } else if request.at_most.as_ref().is_some_and(is_zero) {
+            match measured_vector(&request.value.value, scenario) {
+                Some(vector) => (quantity.text.value, quantity.is_length) = (vector, true),
+                None => quantity.is_root_at_zero = argument_of("sqrt", &request.value.value).is_some(),
+            }
         }
         quantity.end_where_the_run_stops(scenario);
         Ok(quantity)
+    }
+
+    /// For a search that has an objective.
+    pub fn warning(&self) -> Option<String> {
+        self.is_root_at_zero.then(|| {
+            format!(
+                "the goal `{}` has no derivative at 0, so the search may have stopped short of the optimum; \
+                 make each of its terms a goal",
+                self.text.value
+            )
+        })
     }
 
     fn end_where_the_run_stops(&mut self, scenario: &Scenario) {
@@ -133,16 +150,21 @@ fn expression_of(value: &Value) -> String {
     }
 }
 
+/// The argument, as a formula, if the text is a formula that is one call of this function.
+fn argument_of(function: &str, text: &str) -> Option<String> {
+    let formula = is_formula(text).then(|| expression(text))?;
+    let inner = formula.strip_prefix(function)?.trim_start().strip_prefix('(')?.strip_suffix(')')?;
+    let mut depths = inner.chars().scan(0, |depth, c| {
+        *depth += i32::from(c == '(') - i32::from(c == ')');
+        Some(*depth)
+    });
+    depths.all(|depth| depth >= 0).then(|| format!("= {inner}"))
+}
+
 /// The vector whose length a value is. A length has no derivative at zero, so such a goal is solved as that vector.
 fn measured_vector(text: &str, scenario: &Scenario) -> Option<String> {
     if is_formula(text) {
-        let formula = expression(text);
-        let inner = formula.strip_prefix("norm")?.trim_start().strip_prefix('(')?.strip_suffix(')')?;
-        let mut depths = inner.chars().scan(0, |depth, c| {
-            *depth += i32::from(c == '(') - i32::from(c == ')');
-            Some(*depth)
-        });
-        return depths.all(|depth| depth >= 0).then(|| format!("= {inner}"));
+        return argument_of("norm", text).or_else(|| argument_of("abs", text));
     }
     let state_of = |name: &str| {
         let entity = scenario.entities.iter().find(|entity| entity.name == name)?;
