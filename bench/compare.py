@@ -184,7 +184,9 @@ def constellation_size(bench: Bench) -> Figures:
         scenario = scenarios.constellation(scenarios.low_states(bench.seed, count), field)
         return bench.final(scenario, ["s0.body.position"])[0] / count
 
-    return for_each(10_000), min(for_each(100) for _ in range(5))
+    # A long run meets all the machine's disturbances, so it is set against the mean of short ones and not their best.
+    before = [for_each(100) for _ in range(20)]
+    return for_each(10_000), float(np.mean(before + [for_each(100) for _ in range(20)]))
 
 
 def formula(bench: Bench) -> Figures:

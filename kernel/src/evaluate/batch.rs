@@ -194,6 +194,8 @@ impl Equations<Pack> for BatchDynamics {
         }
         for (held, &time) in held.iter_mut().zip(times) {
             *held = time + self.origins;
+            // Without this, LLVM vectorises across the nodes with gather instructions, which slows `ensemble`.
+            std::hint::black_box(());
         }
         if !self.pieces.is_empty() {
             workspace.drive(&self.pieces);

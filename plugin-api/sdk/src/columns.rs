@@ -59,18 +59,11 @@ impl<'a> Lane<'a> {
     /// Makes the host search this step for the system's [boundaries](crate::On::boundary). `mask` must hold wherever
     /// a step could reach one, and past it. Steps in which it never holds pay nothing for the boundary.
     #[inline(always)]
-    pub fn near_boundary_if(&self, mask: impl Mask) {
+    pub fn near_boundary_if<M: Mask>(&self, mask: M) {
         if mask.any() {
-            self.report_near(mask);
-        }
-    }
-
-    /// A run may stay near a boundary for many steps, so this sends no text, which would allocate.
-    #[cold]
-    fn report_near<M: Mask>(&self, mask: M) {
-        for index in (0..M::LANES.min(self.count)).filter(|&index| mask.lane(index)) {
-            // SAFETY: the host's own function and context; the ABI allows null for both strings.
-            unsafe { (self.batch.report)(self.batch.context, report::NEAR, self.first + index, null(), null(), 0.0) }
+            for index in (0..M::LANES.min(self.count)).filter(|&index| mask.lane(index)) {
+                send_near(self.batch, self.first + index);
+            }
         }
     }
 
@@ -82,6 +75,13 @@ impl<'a> Lane<'a> {
             }
         }
     }
+}
+
+/// A run may stay near a boundary for many steps, so this sends no text, which would allocate.
+#[cold]
+fn send_near(batch: &Batch, lane: usize) {
+    // SAFETY: the host's own function and context; the ABI allows null for both strings.
+    unsafe { (batch.report)(batch.context, report::NEAR, lane, null(), null(), 0.0) }
 }
 
 #[cold]

@@ -79,7 +79,7 @@ impl Gravity {
     /// singularity, where no result means anything. An orbit pays for one comparison.
     #[inline(always)]
     pub(crate) fn watch_surface<R: Real>(&self, distance_squared: R, radius: R, lane: &Lane) {
-        let is_near = distance_squared.lt(radius.max(self.ground_radius).squared() * NEAR_SQUARED);
+        let is_near = distance_squared.lt(radius.squared().max(self.ground_radius.squared()) * NEAR_SQUARED);
         if is_near.any() {
             lane.near_boundary_if(is_near);
             let message =

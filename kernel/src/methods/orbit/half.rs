@@ -179,6 +179,21 @@ pub(super) fn apply<R: Nodal>(matrix: &[[Column; 2]], row: &[R; NODES]) -> [R::H
     ]
 }
 
+/// The same bits as [`apply`] in one pass, for a processor with registers enough for all the sums of a batch. The `ensemble`
+/// benchmark shows the gain.
+#[inline(always)]
+pub(super) fn apply_in_one_pass<R: Nodal>(matrix: &[[Column; 2]], row: &[R; NODES]) -> [R::Half; 2] {
+    let (constant, splat, [for_sum, for_difference]) = (R::Half::constant, R::Half::splat, &matrix[0]);
+    let row = &row[HALF - matrix.len()..HALF + matrix.len()];
+    let mut of_sums = constant(&for_sum.0) * splat(row[0] + row[row.len() - 1]);
+    let mut of_differences = constant(&for_difference.0) * splat(row[0] - row[row.len() - 1]);
+    for (([for_sum, for_difference], &early), &late) in matrix.iter().zip(row).zip(row.iter().rev()).skip(1) {
+        of_sums = of_sums + constant(&for_sum.0) * splat(early + late);
+        of_differences = of_differences + constant(&for_difference.0) * splat(early - late);
+    }
+    [of_sums, of_differences]
+}
+
 /// A plain matrix, with a column for each of the values.
 #[inline(always)]
 pub(super) fn apply_to_half<R: Nodal>(matrix: &[Column], values: &[R; HALF]) -> R::Half {

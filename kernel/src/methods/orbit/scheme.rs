@@ -1,7 +1,7 @@
 //! The sums of one sweep, and of the step's end.
 
 use super::coefficients::{COEFFICIENTS, Coefficients};
-use super::half::{Column, Half, NODES, Nodal, apply, fill, store};
+use super::half::{Column, Half, NODES, Nodal, apply, apply_in_one_pass, fill, store};
 use super::prediction::squared_angle;
 use super::trend::term_ratio;
 use crate::evaluate::{Arena, Dynamics, Number};
@@ -109,7 +109,13 @@ impl<R: Nodal> Scheme<R> {
 
     /// The states at the nodes, from the rates there. Gives their weighted move, which is not finite if a rate is not.
     #[inline(always)]
-    pub fn integrate(&mut self, active: R::Mask, span: Span<R>, rates: &[[R; NODES]], states: &mut [[R; NODES]]) -> R {
+    pub fn integrate<const IN_ONE_PASS: bool>(
+        &mut self,
+        active: R::Mask,
+        span: Span<R>,
+        rates: &[[R; NODES]],
+        states: &mut [[R; NODES]],
+    ) -> R {
         let (once, (twice, first_weight)) = (&self.coefficients.once, self.twice);
         let (length, mut sum) = (span.length(), R::from(0.0));
         for (index, rates) in rates.iter().enumerate() {
@@ -118,12 +124,13 @@ impl<R: Nodal> Scheme<R> {
                 let (start, drift) =
                     (span.state[index], length * (span.state[forced] + length * first_weight * rates[0]));
                 let line = Line { active, start, drift, scale: length.squared() };
+                let parts = if IN_ONE_PASS { apply_in_one_pass(twice, rates) } else { apply(twice, rates) };
                 // A move that is gathered at the step's end changes the velocity there this many times more.
-                moved = self.place(index, line, apply(twice, rates), &mut states[index]) * NODES as f64;
+                moved = self.place(index, line, parts, &mut states[index]) * NODES as f64;
             }
             if index >= self.positions || self.reads_velocity {
                 // One integration turns what is even into what is odd.
-                let [odd, even] = apply(once, rates);
+                let [odd, even] = if IN_ONE_PASS { apply_in_one_pass(once, rates) } else { apply(once, rates) };
                 let line = Line { active, start: span.state[forced], drift: 0.0.into(), scale: length };
                 moved += self.place(forced, line, [even, odd], &mut states[forced]);
             }

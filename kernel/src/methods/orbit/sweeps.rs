@@ -46,6 +46,7 @@ pub(super) fn solve<R: Nodal, E: Equations<R>>(
     span: Span<R>,
     next: &mut [R],
 ) -> Result<Attempted<R>, Failed> {
+    const HAS_32_REGISTERS: bool = multiversion::target::target_cfg_f!(target_feature = "avx512f");
     let room = room.as_chunks_mut().0;
     let (square, rounding) = (scheme.guess(predictor, span, room), scheme.weigh(predictor.rates, span));
     let is_foretold = take_stages(predictor.stages, room);
@@ -57,7 +58,7 @@ pub(super) fn solve<R: Nodal, E: Equations<R>>(
     let lanes = std::hint::black_box(&mut lanes);
     let (mut states, mut rates) = (equations.set_nodes(&scheme.times(span)), &*room);
     for sweep in 0..MAX_SWEEPS {
-        let (moved, moving) = (scheme.integrate(lanes.active, span, rates, states), lanes.active);
+        let (moved, moving) = (scheme.integrate::<HAS_32_REGISTERS>(lanes.active, span, rates, states), lanes.active);
         if R::LANES > 1 && (moving & !moved.le(f64::MAX)).any() {
             return Err(Failed);
         }
