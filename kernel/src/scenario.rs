@@ -134,6 +134,9 @@ pub struct Solver {
     /// Whether the sensitivities are held to the tolerances too. If not, they leave the steps as they are.
     #[serde(skip)]
     pub controls_derivatives: bool,
+    /// The first step that an adaptive method tries, in s. Without it the method chooses one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_step: Option<f64>,
     /// The longest step of an adaptive method, in s.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_step: Option<f64>,
@@ -151,6 +154,7 @@ impl Default for Solver {
             atol: 1e-10,
             atol_by_key: Vec::new(),
             controls_derivatives: true,
+            first_step: None,
             max_step: None,
             max_steps: None,
         }

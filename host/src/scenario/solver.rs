@@ -14,6 +14,7 @@ pub(super) const KEYS: &[Key] = &[
         Form::Either(&[Form::Quantity, Form::ByKey]),
         "The absolute tolerance, in each state's SI unit; 1e-10 if left out. Or a table of them by key, with a `default`.",
     ),
+    Key::new("first_step", Form::Quantity, "The first step that an adaptive method tries. [s]"),
     Key::new("max_step", Form::Quantity, "The longest step of an adaptive method. [s]"),
     Key::new("max_steps", Form::Whole(1), "A run that needs more steps fails."),
 ];
@@ -41,6 +42,7 @@ pub(super) fn read(section: &Section) -> Result<Solver, BadInput> {
         Some(node) => solver.atol = node.number("")?,
         None => {}
     }
+    solver.first_step = section.optional("first_step", |node| node.number("s"))?;
     solver.max_step = section.optional("max_step", |node| node.number("s"))?;
     solver.max_steps = section.optional("max_steps", |node| node.count(1))?;
     Ok(solver)

@@ -74,10 +74,11 @@ impl Integrator {
         }
     }
 
-    /// Chooses the first step from the rates. `reach` is the signed time to the first stop.
+    /// Chooses the first step from the rates, unless the scenario gives it. `reach` is the signed time to the first stop.
     pub fn choose_first_step(&mut self, dynamics: &mut Dynamics, time: f64, state: &[f64], reach: f64) {
         let is_usable = |step: &f64| step.is_normal() && *step > 1e3 * f64::EPSILON * time.abs();
-        self.controller.step = match self.stepper.first_step(dynamics, &self.rates).filter(is_usable) {
+        let known = dynamics.model.solver.first_step.or_else(|| self.stepper.first_step(dynamics, &self.rates));
+        self.controller.step = match known.filter(is_usable) {
             Some(step) => step,
             None => self.tolerance.first_step(dynamics, time, state, &self.rates, reach, self.traits.error_order),
         };

@@ -49,6 +49,7 @@ pub(super) fn check(scenario: &Scenario, start: f64, end: f64) -> Result<(), Bad
         format!("must be at least 0, not {}", solver.atol)
     })?;
     require(solver.rtol + solver.atol > 0.0, "solver.atol", || "`rtol` and `atol` cannot both be 0".into())?;
+    solver.first_step.map_or(Ok(()), |first| check_spacing("solver.first_step", first, largest))?;
     solver.max_step.map_or(Ok(()), |longest| check_spacing("solver.max_step", longest, largest))?;
     match &scenario.output.rows {
         Rows::Interval(interval) => check_spacing("output.interval", *interval, largest),
@@ -104,8 +105,10 @@ impl Model {
             self.warnings
                 .push(format!("solver.dt: `{method}` chooses its own steps, and ignores `dt`; `max_step` limits them"));
         }
-        if is_fixed && solver.max_step.is_some() {
-            self.warnings.push(format!("solver.max_step: `{method}` steps by `dt`, and ignores this"));
+        for (key, step) in [("first_step", solver.first_step), ("max_step", solver.max_step)] {
+            if is_fixed && step.is_some() {
+                self.warnings.push(format!("solver.{key}: `{method}` steps by `dt`, and ignores this"));
+            }
         }
         if !is_fixed && solver.rtol > 0.0 && solver.rtol < TIGHTEST_RTOL {
             let cause = "is finer than double precision, and cannot be met; give 1e-15 or more";

@@ -127,6 +127,17 @@ fn max_step_finds_a_pulse_that_nothing_foretells() {
 }
 
 #[test]
+fn a_first_step_is_taken_if_it_keeps_the_tolerance() {
+    let (falling, turn) = (pushed(-10.0, "dop853", 0.0, 1.0, ""), orbiting(1.0, ""));
+    for method in ["rk45", "tsit5", "dop853", "orbit", "stiff"].map(|method| format!("solver.method={method}")) {
+        assert_near(&result(&falling, &[&method, "solver.first_step=3"], &["final", "m.mass.position"]), &[50.0], 1e-9);
+        assert_eq!(falling.column("out/trajectory.csv", "time")[1], -3.0, "{method}");
+        let position = result(&turn, &[&method, "solver.first_step=1e9"], &["final", "sat.body.position"]);
+        assert_near(&position, &[1e7, 0.0, 0.0], 1.0);
+    }
+}
+
+#[test]
 fn a_tiny_state_is_followed_with_an_atol_of_its_own() {
     let desk = Desk::with(
         "time.end = 20\nstates.x = { start = 1e-15, rate = \"= -x / '4 s'\" }
@@ -223,6 +234,7 @@ fn likely_mistakes_are_warned_of_with_their_remedy() {
     let desk = pushed(1.0, "tsit5", 0.0, 1.0, "");
     let warns = |set: &str, words: &[&str]| drop(desk.run("out", &["--force", "--set", set]).expect(0, words));
     warns("solver.dt=0.1", &["max_step"]);
+    warns("solver={method='rk4',dt=0.1,first_step=0.1}", &["first_step", "ignores"]);
     warns("solver.rtol=1e-18", &["rtol"]);
     warns("m.oscillator={position=1,velocity=0,omega=1}", &["[modules.oscillator]"]);
     warns("ensemble={members=2,vary={'environment.f107'={normal=1}}}", &["f107", "no effect"]);

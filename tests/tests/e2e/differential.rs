@@ -185,6 +185,8 @@ fn all_methods_agree() {
             let other = drawn.summary(&[format!("solver.method={method}"), step, "output.trajectory=false".into()]);
             drawn.assert_agree(method, &other["final"], &reference["final"], 1e-6);
         }
+        let started_long = drawn.summary(&[format!("solver.first_step={}", 500.0 * drawn.dt)]);
+        drawn.assert_agree("a long first step", &started_long["final"], &reference["final"], 1e-6);
     }
 }
 

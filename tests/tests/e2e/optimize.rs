@@ -70,6 +70,17 @@ fn a_sail_reaches_mars_in_the_least_time_from_twenty_poor_guesses() {
 }
 
 #[test]
+fn a_solution_keeps_a_typed_first_step_and_runs_by_itself_with_a_chosen_one() {
+    let desk = example("sail-to-mars");
+    solve(&desk, &["solver.first_step=1000"]);
+    assert!(desk.read("out/solution.toml").contains("first_step = 1000\n"));
+    solve(&desk, &[]);
+    assert!(desk.read("out/solution.toml").contains("first_step = "));
+    assert_eq!(desk.sunkeel(&["run", "out/solution.toml", "--out", "again"]).expect(0, &[]).err, "");
+    assert_eq!(desk.read("again/trajectory.csv"), desk.read("out/trajectory.csv"));
+}
+
+#[test]
 fn a_bang_bang_control_has_one_exact_switch_wherever_and_whichever_way_time_runs() {
     let desk = Desk::with(&format!("{CART}{QUICKEST}"));
     let backward = format!("{CART}{}", QUICKEST.replace("minimize", "maximize").replace("max = 100", "min = -100"));

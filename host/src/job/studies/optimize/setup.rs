@@ -4,7 +4,7 @@ use super::compiler::Compiler;
 use super::quantities::{Quantity, parts};
 use super::request::{Bounded, Request, Typed};
 use super::solution::Span;
-use sunkeel_kernel::{BadInput, Model, Propagator, RowLayout, Scenario, Variable};
+use sunkeel_kernel::{BadInput, Method, Model, Outcome, Propagator, RowLayout, Scenario, Variable};
 use sunkeel_optimize::{Control, Design, Number, Problem, Range, Table};
 use sunkeel_sdk::Shape;
 
@@ -47,6 +47,8 @@ pub(super) struct Setup {
     pub steps: u64,
     /// Whether some state does not change in that run.
     pub has_state_at_rest: bool,
+    /// A `solver.first_step` for the trials and the solution.
+    pub first_step: Option<f64>,
 }
 
 impl Setup {
@@ -94,6 +96,7 @@ impl Setup {
             units,
             steps: 0,
             has_state_at_rest: true,
+            first_step: None,
         };
 
         let mut seen: Vec<Variable> = Vec::new();
@@ -202,7 +205,7 @@ impl Setup {
         (0..=rows).map(|row| self.span.time(f64::from(row) / f64::from(rows))).collect()
     }
 
-    /// Takes the controls' guesses and the number of oscillations from the rows of a run, as far as it got.
+    /// Takes the controls' guesses, the number of oscillations and the steps from the rows of a run, as far as it got.
     pub fn learn_from_guess(&mut self, run: &Propagator, rows: &[Vec<f64>]) {
         let (model, layout) = (run.model(), RowLayout::of(run.model()));
         let columns = |variable: &Variable| {
@@ -223,6 +226,16 @@ impl Setup {
         let changes = |column: usize| rows.iter().any(|row| row[column] != rows[0][column]);
         self.has_state_at_rest = model.states().any(|state| !columns(&state).into_iter().any(changes));
         self.steps = run.steps();
+        // These methods start from a very short step, and growing it would take a third of a short trial.
+        let solver = model.solver();
+        if matches!(solver.method, Method::Rk45 | Method::Tsit5 | Method::Dop853)
+            && solver.first_step.is_none()
+            && !self.controls.is_empty()
+            && run.outcome() == Some(&Outcome::Completed)
+            && self.steps > 0
+        {
+            self.first_step = Some((self.span.end - self.span.start).abs() / self.steps as f64);
+        }
     }
 }
 

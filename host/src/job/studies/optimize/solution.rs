@@ -63,6 +63,10 @@ pub(super) fn scenario_text(
         }
         *entry(&mut root, key).map_err(blame)? = toml_value(numbers.split_off(..varied.width).unwrap_or_default());
     }
+    if let Some(step) = setup.first_step {
+        let key = "solver.first_step";
+        *entry(&mut root, key).map_err(|cause| BadInput::new(key, cause))? = Value::Float(step);
+    }
     let mut tables = String::new();
     for (control, table) in setup.controls.iter().zip(&design.tables) {
         if let Some(inputs) = root.get_mut("inputs").and_then(Value::as_table_mut) {

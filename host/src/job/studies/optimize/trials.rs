@@ -12,8 +12,8 @@ use sunkeel_optimize::{Design, Run, Simulator, Survey};
 
 /// The steps between two looks at whether to stop.
 const STEPS_AT_ONCE: u64 = 256;
-/// The meshes whose models are kept.
-const KEPT_MODELS: usize = 6;
+/// The models that are kept: those of a mesh with and without derivatives, and one that probes it.
+const KEPT_MODELS: usize = 3;
 
 /// What decides a model: whether it has derivatives, and each table's rows and jumps.
 #[derive(PartialEq)]
@@ -214,9 +214,11 @@ impl<'a> Trials<'a> {
         let shape = Shape::of(design, derivatives);
         let compiled = match self.models.iter().position(|compiled| compiled.shape == shape) {
             Some(position) => self.models.remove(position),
-            None => self.compile(design, derivatives).map_err(|bad| bad.to_string())?,
+            None => {
+                self.models.truncate(KEPT_MODELS - 1);
+                self.compile(design, derivatives).map_err(|bad| bad.to_string())?
+            }
         };
-        self.models.truncate(KEPT_MODELS - 1);
         self.models.insert(0, compiled);
         self.runs += 1;
 
