@@ -74,6 +74,7 @@ impl Drive {
 }
 
 /// One input of the scenario.
+#[derive(Clone)]
 pub(crate) struct BoundInput {
     pub name: String,
     pub target: Variable,

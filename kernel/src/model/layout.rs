@@ -21,7 +21,7 @@ pub const MAX_NUMBERS: usize = 500_000_000;
 const UNPLACED: Slot = Slot::MAX;
 
 /// Where the numbers are, and the kinematics that the kernel does itself.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Layout {
     pub second_order: usize,
     pub states: usize,

@@ -48,6 +48,7 @@ use sunkeel_sdk::{Description, Field, Setting};
 pub(crate) type Slot = u32;
 
 /// A scenario that is ready to run, any number of times and on any number of threads.
+#[derive(Clone)]
 pub struct Model {
     /// The scenario's times. A run reads its own from their slots.
     pub(crate) start: f64,
@@ -114,6 +115,11 @@ impl Model {
     /// The method and its settings.
     pub fn solver(&self) -> &Solver {
         &self.solver
+    }
+
+    /// The same model with no sensitivities, in far less time than compiling it takes.
+    pub fn without_sensitivities(&self) -> Self {
+        Self { directions: Vec::new(), ..self.clone() }
     }
 
     /// How many numbers are integrated, sensitivities aside.

@@ -14,6 +14,7 @@ use std::collections::HashSet;
 use sunkeel_sdk::Shape;
 
 /// A field whose default is another's value.
+#[derive(Clone)]
 pub(crate) struct Link {
     follower: Place,
     leader: Place,

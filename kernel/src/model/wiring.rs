@@ -9,6 +9,7 @@ use super::tables::Place;
 use crate::plugin::Role;
 
 /// One system on all its groups.
+#[derive(Clone)]
 pub(crate) struct System {
     pub module: usize,
     /// Its position in the module's description.

@@ -33,6 +33,21 @@ fn the_transition_matrix_is_that_since_its_last_reset() {
 }
 
 #[test]
+fn a_model_without_its_sensitivities_runs_as_one_that_never_had_them() {
+    for solver in solvers(1e-3) {
+        let model = differentiated(solver.clone()).model().without_sensitivities();
+        let mut derived = Propagator::unstarted(model, Default::default());
+        derived.restart(0, &[], &[]).unwrap();
+        let mut plain = simulation(&oscillator(10.0, solver));
+        for propagator in [&mut derived, &mut plain] {
+            propagator.advance_to(2.0, &mut ()).unwrap();
+        }
+        assert!(derived.model().sensitivity_by().is_empty());
+        assert_eq!(derived.state_vector(), plain.state_vector());
+    }
+}
+
+#[test]
 fn a_run_goes_on_from_the_state_and_the_parameter_that_were_set() {
     for solver in solvers(1e-3) {
         let mut propagator = differentiated(solver);

@@ -73,6 +73,11 @@ impl Observed {
         Ok(Propagator::unstarted(model, supervision.clone()))
     }
 
+    /// As [`Observed::compile`] with no sensitivities, from a model that has them.
+    pub fn without_sensitivities(&self, model: &Model) -> Propagator {
+        Propagator::unstarted(model.without_sensitivities(), self.compiler.supervision.clone())
+    }
+
     /// A run that stands at its start. An error in a column blames the one of `texts` that it came from.
     pub fn start(&self, texts: &[&Typed<String>]) -> Result<Propagator, BadInput> {
         let fails_alone = |text: &&Typed<String>| {

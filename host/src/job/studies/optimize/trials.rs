@@ -200,6 +200,27 @@ impl<'a> Trials<'a> {
         Ok(Compiled { shape: Shape::of(design, derivatives), run, changed, ends, quantities, directions })
     }
 
+    /// Takes the model of a design from those that are kept, or makes room and a new one.
+    fn take_model(&mut self, design: &Design, derivatives: bool) -> Result<Compiled, BadInput> {
+        let shape = Shape::of(design, derivatives);
+        if let Some(position) = self.models.iter().position(|compiled| compiled.shape == shape) {
+            return Ok(self.models.remove(position));
+        }
+        self.models.truncate(KEPT_MODELS - 1);
+        let with_derivatives = Shape::of(design, true);
+        match self.models.iter().find(|compiled| compiled.shape == with_derivatives) {
+            Some(Compiled { run, changed, ends, quantities, .. }) => Ok(Compiled {
+                shape,
+                run: self.observed.without_sensitivities(run.model()),
+                changed: changed.clone(),
+                ends: ends.clone(),
+                quantities: quantities.clone(),
+                directions: Vec::new(),
+            }),
+            None => self.compile(design, derivatives),
+        }
+    }
+
     /// Lends `work` a run of the design that stands at its start. With `rows`, it records that many, evenly spaced.
     fn with_run<T>(
         &mut self,
@@ -211,14 +232,7 @@ impl<'a> Trials<'a> {
         if !(self.goes_on)() {
             return Err("it was interrupted".into());
         }
-        let shape = Shape::of(design, derivatives);
-        let compiled = match self.models.iter().position(|compiled| compiled.shape == shape) {
-            Some(position) => self.models.remove(position),
-            None => {
-                self.models.truncate(KEPT_MODELS - 1);
-                self.compile(design, derivatives).map_err(|bad| bad.to_string())?
-            }
-        };
+        let compiled = self.take_model(design, derivatives).map_err(|bad| bad.to_string())?;
         self.models.insert(0, compiled);
         self.runs += 1;
 
